@@ -1,0 +1,24 @@
+cmake_minimum_required(VERSION 3.25)
+project(dmlref VERSION 0.1.0 LANGUAGES CXX DESCRIPTION "DirectML on the CPU, and an oracle for GPU backends")
+
+option(DMLREF_BUILD_TESTS "Build the tests and examples" ${PROJECT_IS_TOP_LEVEL})
+option(DMLREF_WARNINGS_AS_ERRORS "Fail the build on a compiler warning" OFF)
+
+include(cmake/Options.cmake)
+include(cmake/Dependencies.cmake)
+include(cmake/Components.cmake)
+
+# The public headers.
+add_library(dmlref_headers INTERFACE)
+target_include_directories(dmlref_headers INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+target_link_libraries(dmlref_headers INTERFACE dmlref_directx_headers)
+
+dmlref_add_subdirectories(src)
+if(EXISTS ${PROJECT_SOURCE_DIR}/conformance/CMakeLists.txt)
+  add_subdirectory(conformance)
+endif()
+
+if(DMLREF_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,39 @@
+# Parsing the standard library takes most of a small file's compile time, so it is done once for each of these.
+set(DMLREF_STANDARD_HEADERS <algorithm> <array> <atomic> <bit> <cmath> <cstring> <functional> <map> <memory> <mutex>
+  <optional> <span> <stdexcept> <string> <unordered_map> <vector> <fmt/core.h>)
+file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/empty.cpp CONTENT "")
+add_library(dmlref_precompiled OBJECT ${PROJECT_BINARY_DIR}/empty.cpp)
+target_precompile_headers(dmlref_precompiled PRIVATE ${DMLREF_STANDARD_HEADERS})
+target_link_libraries(dmlref_precompiled PRIVATE fmt::fmt)
+add_library(dmlref_precompiled_files OBJECT ${PROJECT_BINARY_DIR}/empty.cpp)
+target_precompile_headers(dmlref_precompiled_files PRIVATE ${DMLREF_STANDARD_HEADERS} <chrono> <filesystem> <fstream>
+  <nlohmann/json.hpp>)
+target_link_libraries(dmlref_precompiled_files PRIVATE fmt::fmt nlohmann_json::nlohmann_json)
+
+# dmlref_add_component(name [COLD] [FILES] libraries...)
+# A static library of every source file in and below the current folder. COLD code is optimized lightly, which halves
+# its compile time. FILES adds nlohmann_json and <filesystem>, precompiled.
+function(dmlref_add_component name)
+  cmake_parse_arguments(PARSE_ARGV 1 is "COLD;FILES" "" "")
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+  add_library(${name} STATIC ${sources})
+  target_link_libraries(${name} PUBLIC fmt::fmt ${is_UNPARSED_ARGUMENTS})
+  if(is_FILES)
+    target_link_libraries(${name} PUBLIC nlohmann_json::nlohmann_json)
+    target_precompile_headers(${name} REUSE_FROM dmlref_precompiled_files)
+  else()
+    target_precompile_headers(${name} REUSE_FROM dmlref_precompiled)
+  endif()
+  if(is_COLD)
+    target_compile_options(${name} PRIVATE $<$<NOT:$<CONFIG:Debug>>:-O1>)
+  endif()
+endfunction()
+
+# Adds every child of `folder` that has a CMakeLists.txt.
+function(dmlref_add_subdirectories folder)
+  file(GLOB lists CONFIGURE_DEPENDS ${folder}/*/CMakeLists.txt)
+  foreach(list IN LISTS lists)
+    cmake_path(GET list PARENT_PATH child)
+    add_subdirectory(${child})
+  endforeach()
+endfunction()

@@ -1,0 +1,13 @@
+find_package(Python3 3.10 REQUIRED COMPONENTS Interpreter)
+find_package(Threads REQUIRED)
+find_package(fmt REQUIRED)
+find_package(TBB REQUIRED)
+find_package(hwy REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_package(CLI11 REQUIRED)
+
+find_path(DMLREF_DIRECTX_HEADERS directx/d3d12.h REQUIRED)
+add_library(dmlref_directx_headers INTERFACE)
+target_include_directories(dmlref_directx_headers SYSTEM INTERFACE
+  ${DMLREF_DIRECTX_HEADERS} ${DMLREF_DIRECTX_HEADERS}/directx
+  $<$<NOT:$<BOOL:${WIN32}>>:${DMLREF_DIRECTX_HEADERS}/wsl/stubs>)

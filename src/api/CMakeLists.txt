@@ -1,0 +1,1 @@
+dmlref_add_component(dmlref_api COLD dmlref_core dmlref_headers)

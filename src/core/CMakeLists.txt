@@ -1,0 +1,15 @@
+set(generated ${PROJECT_BINARY_DIR}/generated)
+file(GLOB table CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/data/operators/*.json)
+add_custom_command(
+  OUTPUT ${generated}/stamp
+  BYPRODUCTS ${generated}/core/enums.h ${generated}/core/schema_table.cpp ${generated}/ops/descs.h
+  COMMAND Python3::Interpreter -B ${PROJECT_SOURCE_DIR}/scripts/codegen/sources.py ${generated}
+  COMMAND ${CMAKE_COMMAND} -E touch ${generated}/stamp
+  DEPENDS ${table} ${PROJECT_SOURCE_DIR}/data/enums.json ${PROJECT_SOURCE_DIR}/scripts/codegen/sources.py
+          ${PROJECT_SOURCE_DIR}/scripts/codegen/table.py
+  COMMENT "Generating C++ from the operator table")
+
+dmlref_add_component(dmlref_core TBB::tbb)
+target_sources(dmlref_core PRIVATE ${generated}/stamp ${generated}/core/schema_table.cpp)
+target_include_directories(dmlref_core PUBLIC ${PROJECT_SOURCE_DIR}/src ${generated})
+target_compile_definitions(dmlref_core PUBLIC DMLREF_VERSION="${PROJECT_VERSION}")

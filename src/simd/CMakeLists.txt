@@ -1,0 +1,1 @@
+dmlref_add_component(dmlref_simd dmlref_core hwy::hwy)

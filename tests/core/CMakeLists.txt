@@ -1,0 +1,1 @@
+dmlref_add_test(core dmlref_core)
