@@ -1,0 +1,1 @@
+dmlref_add_component(dmlref_oracle dmlref_ops)
