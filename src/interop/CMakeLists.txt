@@ -1,0 +1,1 @@
+dmlref_add_component(dmlref_interop dmlref_com)
