@@ -1,0 +1,21 @@
+# shellcheck shell=bash
+# The cross build and its zip. Sourced by test-windows.
+
+# cross_build [TARGET...]
+cross_build() {
+  need_packages cmake ninja-build python3 g++-mingw-w64-x86-64-posix
+  cached "$DMLREF_MINGW_PREFIX" install_dependencies
+  cmake -S "$root" --preset windows --log-level=WARNING -DCMAKE_CXX_COMPILER_LAUNCHER="$(command -v ccache)" >/dev/null
+  cmake --build "$build" --parallel "$(nproc)" --target "${@:-all}" -- --quiet -k 0
+}
+
+# Packs the zip and unpacks it as $package, so that the tests run what a user gets.
+pack() {
+  need_packages zip unzip
+  local name=${package##*/}
+  rm -rf "$build/staged" "$build/$name.zip" "$package"
+  cmake --install "$build" --component windows --prefix "$build/staged/$name" --strip >/dev/null
+  (cd "$build/staged" && zip -qr "$build/$name.zip" "$name")
+  unzip -q "$build/$name.zip" -d "${package%/*}"
+  echo "Packed $build/$name.zip"
+}
