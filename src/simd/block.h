@@ -70,7 +70,7 @@ template <typename T>
 using Operand = std::type_identity_t<BlockOrValue<T>>;
 
 /// Maximum and Minimum ignore one NaN, like fmax and fmin, and order -0 below +0. Divide is for floats only.
-enum class Binary { Assign, Add, Subtract, Multiply, Divide, Maximum, Minimum };
+enum class Binary { Assign, Add, Subtract, Multiply, Divide, Maximum, Minimum, ReplaceNegative };
 
 /// x = operation(x, y)
 template <ComputeType T>
@@ -105,6 +105,12 @@ void atLeast(Block<T> x, Operand<T> y) {
 template <ComputeType T>
 void atMost(Block<T> x, Operand<T> y) {
     combine(Binary::Minimum, x, y);
+}
+
+/// x = x < 0 ? y : x
+template <ComputeType T>
+void replaceNegative(Block<T> x, Operand<T> y) {
+    combine(Binary::ReplaceNegative, x, y);
 }
 
 /// x = x * scale + bias, fused where the processor can

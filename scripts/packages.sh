@@ -1,0 +1,22 @@
+# Source this, then call: need_packages DEBIAN_PACKAGE...
+# On Debian and Ubuntu it installs those that are missing. Elsewhere it lists them and goes on.
+
+need_packages() {
+    if ! command -v apt-get >/dev/null || ! command -v dpkg-query >/dev/null; then
+        echo "This is not Debian or Ubuntu. Install your system's equivalents of: $*" >&2
+        return 0
+    fi
+    local package missing=() as_root=()
+    for package in "$@"; do
+        dpkg-query -W -f='${Status}\n' "$package" 2>/dev/null | grep -q 'ok installed' || missing+=("$package")
+    done
+    [ ${#missing[@]} -gt 0 ] || return 0
+    [ "$(id -u)" -eq 0 ] || as_root=(sudo)
+    echo "Installing ${missing[*]}" >&2
+    "${as_root[@]}" apt-get update -qq >&2
+    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >&2
+}
+
+build_packages=(g++ cmake ninja-build pkg-config python3 libhwy-dev libtbb-dev libfmt-dev nlohmann-json3-dev
+    libcli11-dev directx-headers-dev)
+test_packages=(doctest-dev libeigen3-dev libmpfr-dev python3-numpy)

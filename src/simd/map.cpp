@@ -1,0 +1,65 @@
+#include "simd/map.h"
+
+#include "core/parallel.h"
+#include "simd/transfer.h"
+
+#include <algorithm>
+#include <array>
+#include <vector>
+
+namespace dmlref::simd {
+namespace {
+
+constexpr Index mostOperands = 12;
+
+/// The blocks of all operands lie on the stack, in this many elements.
+constexpr Index stackElements = 3 * blockLength;
+
+template <typename T>
+void mapRange(std::span<const Tensor> inputs, std::span<const Tensor> outputs,
+              FunctionRef<void(std::span<const Block<T>>)> formula, Index begin, Index end) {
+    const Index operands = std::max(std::ssize(inputs), std::ssize(outputs));
+    require(operands <= mostOperands, "the number of mapped tensors", operands, "the limit is {}", mostOperands);
+    const Index length = operands <= 3 ? blockLength : stackElements / mostOperands;
+    alignas(64) T storage[stackElements];
+    std::array<Block<T>, mostOperands> blocks;
+    for (Index first = begin; first < end; first += length) {
+        for (Index i = 0; i < operands; ++i) {
+            blocks[i] = {storage + i * length, std::min(length, end - first)};
+        }
+        for (std::size_t i = 0; i < inputs.size(); ++i) {
+            read(inputs[i], first, blocks[i]);
+        }
+        formula(std::span(blocks).first(operands));
+        for (std::size_t i = 0; i < outputs.size(); ++i) {
+            write(outputs[i], first, blocks[i]);
+        }
+    }
+}
+
+} // namespace
+
+template <ComputeType T>
+void mapBlocks(std::span<const Tensor> inputs, std::span<const Tensor> outputs,
+               FunctionRef<void(std::span<const Block<T>>)> formula) {
+    const Dims& sizes = outputs[0].sizes;
+    std::vector<Tensor> broadcast;
+    if (std::any_of(inputs.begin(), inputs.end(), [&](const Tensor& input) { return input.sizes != sizes; })) {
+        for (const Tensor& input : inputs) {
+            broadcast.push_back(input.broadcastTo(sizes));
+        }
+        inputs = broadcast;
+    }
+    const Index count = sizes.product();
+    parallelFor(ceilDivide(count, blockLength), blockLength, [&](Index begin, Index end) {
+        mapRange(inputs, outputs, formula, begin * blockLength, std::min(count, end * blockLength));
+    });
+}
+
+using Tensors = std::span<const Tensor>;
+template void mapBlocks(Tensors, Tensors, FunctionRef<void(std::span<const Block<double>>)>);
+template void mapBlocks(Tensors, Tensors, FunctionRef<void(std::span<const Block<float>>)>);
+template void mapBlocks(Tensors, Tensors, FunctionRef<void(std::span<const Block<std::int64_t>>)>);
+template void mapBlocks(Tensors, Tensors, FunctionRef<void(std::span<const Block<std::uint64_t>>)>);
+
+} // namespace dmlref::simd

@@ -1,0 +1,131 @@
+// Element-wise arithmetic and reductions. Part of kernels.cpp.
+
+template <typename T>
+struct Arithmetic {
+    using V = Vector<T>;
+
+    static HWY_INLINE V same(V y) { return y; }
+    static HWY_INLINE V add(V x, V y) { return hn::Add(x, y); }
+    static HWY_INLINE V subtract(V x, V y) { return hn::Sub(x, y); }
+    static HWY_INLINE V multiply(V x, V y) { return hn::Mul(x, y); }
+    static HWY_INLINE V divide(V x, V y) { return hn::Div(x, y); }
+    static HWY_INLINE V replaceNegative(V x, V y) { return hn::IfThenElse(hn::Lt(x, splat<T>(0)), y, x); }
+    static HWY_INLINE V multiplyAdd(V a, V b, V c) { return hn::MulAdd(a, b, c); }
+
+    // These keep x when y is NaN or the two are equal.
+    static HWY_INLINE V greater(V x, V y) { return hn::IfThenElse(hn::Gt(y, x), y, x); }
+    static HWY_INLINE V lesser(V x, V y) { return hn::IfThenElse(hn::Lt(y, x), y, x); }
+
+    // Equal operands differ at most in the sign of zero, which And and Or settle.
+    static HWY_INLINE V maximum(V x, V y) {
+        return hn::IfThenElse(hn::Eq(x, y), hn::And(x, y), hn::IfThenElse(hn::Eq(x, x), greater(x, y), y));
+    }
+    static HWY_INLINE V minimum(V x, V y) {
+        return hn::IfThenElse(hn::Eq(x, y), hn::Or(x, y), hn::IfThenElse(hn::Eq(x, x), lesser(x, y), y));
+    }
+
+    static HWY_INLINE V addProduct(V sum, V x, V y) { return hn::MulAdd(x, y, sum); }
+};
+
+template <typename T>
+void combineBlocks(Binary operation, Block<T> x, BlockOrValue<T> operand) {
+    using A = Arithmetic<T>;
+    const Stream<T> y(operand);
+    switch (operation) {
+    case Binary::Assign:
+        return transform<A::same>(x, y);
+    case Binary::Add:
+        return transform<A::add>(x, x, y);
+    case Binary::Subtract:
+        return transform<A::subtract>(x, x, y);
+    case Binary::Multiply:
+        return transform<A::multiply>(x, x, y);
+    case Binary::Divide:
+        return transform<A::divide>(x, x, y);
+    case Binary::Maximum:
+        return transform<A::maximum>(x, x, y);
+    case Binary::Minimum:
+        return transform<A::minimum>(x, x, y);
+    case Binary::ReplaceNegative:
+        return transform<A::replaceNegative>(x, x, y);
+    }
+}
+
+template <typename T>
+void multiplyAddBlocks(Block<T> result, BlockOrValue<T> a, BlockOrValue<T> b, BlockOrValue<T> c) {
+    transform<Arithmetic<T>::multiplyAdd>(result, Stream<T>(a), Stream<T>(b), Stream<T>(c));
+}
+
+/// Element i goes into partial result i mod 32, by `step`; then `join` folds the upper half of those onto the lower
+/// until one is left. That order is the same for every vector width.
+template <auto step, auto join, typename T, typename... Blocks>
+HWY_INLINE T fold(T identity, Index size, const Blocks&... blocks) {
+    constexpr Index partials = 32;
+    constexpr Index lanes = lanesOf<T>;
+    constexpr Index vectors = partials / lanes;
+    const Tag<T> d;
+    Vector<T> results[vectors];
+#pragma GCC unroll 8
+    for (Index v = 0; v < vectors; ++v) {
+        results[v] = hn::Set(d, identity);
+    }
+    Index i = 0;
+    for (; i + partials <= size; i += partials) {
+#pragma GCC unroll 8
+        for (Index v = 0; v < vectors; ++v) {
+            results[v] = step(results[v], hn::LoadU(d, blocks.data() + i + v * lanes)...);
+        }
+    }
+#pragma GCC unroll 8
+    for (Index v = 0; v < vectors; ++v, i += lanes) {
+        if (i < size) {
+            const Index count = std::min(lanes, size - i);
+            const Vector<T> next = step(results[v], loadFirst(d, blocks.data() + i, count)...);
+            results[v] = hn::IfThenElse(hn::FirstN(d, count), next, results[v]);
+        }
+    }
+#pragma GCC unroll 8
+    for (Index v = vectors - 1; v > 0; --v) {
+        const auto half = static_cast<Index>(std::bit_floor(static_cast<std::size_t>(v)));
+        results[v - half] = join(results[v - half], results[v]);
+    }
+    Vector<T> result = results[0];
+#if HWY_TARGET != HWY_SCALAR
+    const hn::RebindToSigned<Tag<T>> di;
+#pragma GCC unroll 4
+    for (Index half = lanes / 2; half > 0; half /= 2) {
+        const auto partners = hn::Xor(hn::Iota(di, 0), hn::Set(di, half));
+        result = join(result, hn::TableLookupLanes(result, hn::IndicesFromVec(d, partners)));
+    }
+#endif
+    return hn::GetLane(result);
+}
+
+/// The quick comparison is right unless it ends on a zero, whose sign may be wrong, or found nothing but NaN.
+template <auto quick, auto careful, typename T>
+T extremeOf(Block<T> x, T farEnd) {
+    const T result = fold<quick, quick>(farEnd, x.size(), x);
+    return result != 0 && result != farEnd ? result
+                                           : fold<careful, careful>(std::numeric_limits<T>::quiet_NaN(), x.size(), x);
+}
+
+template <typename T>
+T reduceBlock(Reduction reduction, Block<T> x) {
+    using A = Arithmetic<T>;
+    constexpr T infinity = std::numeric_limits<T>::infinity();
+    switch (reduction) {
+    case Reduction::Sum:
+        return fold<A::add, A::add>(T{0}, x.size(), x);
+    case Reduction::Product:
+        return fold<A::multiply, A::multiply>(T{1}, x.size(), x);
+    case Reduction::Maximum:
+        return extremeOf<A::greater, A::maximum>(x, -infinity);
+    default:
+        return extremeOf<A::lesser, A::minimum>(x, infinity);
+    }
+}
+
+template <typename T>
+T dotBlocks(Block<T> x, Block<T> y) {
+    return fold<Arithmetic<T>::addProduct, Arithmetic<T>::add>(T{0}, x.size(), x, y);
+}

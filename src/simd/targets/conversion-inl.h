@@ -1,0 +1,150 @@
+// Moves and converts floats. Part of kernels.cpp.
+
+#if HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3
+
+/// A float16 element, by its bits.
+using HalfBits = std::uint16_t;
+
+/// Converts the lanes of a vector, as core/element.h does.
+template <typename To, typename From, typename D>
+HWY_INLINE hn::Vec<hn::Rebind<To, D>> convertLanes(D d, hn::Vec<hn::Rebind<From, D>> values) {
+    const hn::Rebind<To, D> dTo;
+    const hn::Rebind<hwy::float16_t, D> dHalf;
+    const hn::Rebind<float, D> dFloat;
+    if constexpr (std::is_same_v<From, To>) {
+        return values;
+    } else if constexpr (std::is_same_v<From, HalfBits>) {
+        return convertLanes<To, float>(d, hn::PromoteTo(dFloat, hn::BitCast(dHalf, values)));
+    } else if constexpr (std::is_same_v<To, double>) {
+        return hn::PromoteTo(dTo, values);
+    } else if constexpr (std::is_same_v<To, float>) {
+        return hn::DemoteTo(dTo, values);
+    } else if constexpr (std::is_same_v<From, float>) {
+        return hn::BitCast(dTo, hn::DemoteTo(dHalf, values));
+    } else {
+        // Rounding to float first would round twice. Cutting the extra bits and remembering that there were some, in
+        // the last bit that is kept, does not.
+        const hn::Rebind<std::uint64_t, D> du;
+        const auto bits = hn::BitCast(du, values);
+        const auto extra = hn::Set(du, (1U << 29) - 1);
+        const auto sticky = hn::AndNot(extra, hn::Or(bits, hn::Add(hn::And(bits, extra), extra)));
+        return convertLanes<To, float>(d, hn::DemoteTo(dFloat, hn::BitCast(hn::Rebind<double, D>(), sticky)));
+    }
+}
+
+/// Rows whose source elements lie `step` apart, which is 0, 1 or 2.
+template <typename From, typename To, Index step>
+void convertRows(const Grid& source, const Grid& target, Index rows, Index columns) {
+    using Wider = std::conditional_t<sizeof(From) == 8 || sizeof(To) == 8, double, float>;
+    constexpr Index lanes = lanesOf<Wider>;
+    const Tag<Wider> d;
+    const hn::Rebind<From, Tag<Wider>> dFrom;
+    const hn::Rebind<To, Tag<Wider>> dTo;
+    for (Index row = 0; row < rows; ++row) {
+        const From* from = source.row<From>(row);
+        To* to = target.row<To>(row);
+        Index left = columns;
+        // Every other element takes two vectors, and the second must not end past the row's last element.
+        for (; left >= lanes + step / 2; left -= lanes, from += lanes * step, to += lanes) {
+            auto values = step == 0 ? hn::Set(dFrom, *from) : hn::LoadU(dFrom, from);
+            if constexpr (step == 2) {
+                values = hn::ConcatEven(dFrom, hn::LoadU(dFrom, from + lanes), values);
+            }
+            hn::StoreU(convertLanes<To, From>(d, values), dTo, to);
+        }
+        if (left > 0) {
+            const Index reach = (left - 1) * step + 1;
+            auto values = step == 0 ? hn::Set(dFrom, *from) : loadFirst(dFrom, from, std::min(reach, lanes));
+            if constexpr (step == 2) {
+                const auto upper = reach > lanes ? loadFirst(dFrom, from + lanes, reach - lanes) : hn::Zero(dFrom);
+                values = hn::ConcatEven(dFrom, upper, values);
+            }
+            storeFirst(convertLanes<To, From>(d, values), dTo, to, left);
+        }
+    }
+}
+
+/// A source whose columns are adjacent in memory, in squares of 4 by 4.
+template <typename To>
+void transposeFloats(const Grid& source, const Grid& target, Index rows, Index columns) {
+    constexpr Index strip = 16;
+    const hn::FixedTag<float, 4> d;
+    const hn::FixedTag<To, 4> dTo;
+    const Index fromStride = source.columnStride;
+    const Index toStride = target.rowStride;
+    for (Index firstRow = 0; firstRow < rows; firstRow += strip) {
+        const Index lastRow = std::min(rows, firstRow + strip);
+        for (Index column = 0; column < columns; column += 4) {
+            for (Index row = firstRow; row < lastRow; row += 4) {
+                const float* from = source.row<float>(row) + column * fromStride;
+                To* to = target.row<To>(row) + column;
+                const auto a = hn::LoadU(d, from);
+                const auto b = hn::LoadU(d, from + fromStride);
+                const auto c = hn::LoadU(d, from + 2 * fromStride);
+                const auto e = hn::LoadU(d, from + 3 * fromStride);
+                const auto lowEven = hn::InterleaveLower(d, a, c);
+                const auto lowOdd = hn::InterleaveLower(d, b, e);
+                const auto highEven = hn::InterleaveUpper(d, a, c);
+                const auto highOdd = hn::InterleaveUpper(d, b, e);
+                hn::StoreU(convertLanes<To, float>(d, hn::InterleaveLower(d, lowEven, lowOdd)), dTo, to);
+                hn::StoreU(convertLanes<To, float>(d, hn::InterleaveUpper(d, lowEven, lowOdd)), dTo, to + toStride);
+                hn::StoreU(convertLanes<To, float>(d, hn::InterleaveLower(d, highEven, highOdd)), dTo,
+                           to + 2 * toStride);
+                hn::StoreU(convertLanes<To, float>(d, hn::InterleaveUpper(d, highEven, highOdd)), dTo,
+                           to + 3 * toStride);
+            }
+        }
+    }
+}
+
+template <typename From, typename To>
+bool copyBetween(const Grid& source, const Grid& target, Index rows, Index columns) {
+    constexpr bool toComputeType = !std::is_same_v<To, HalfBits>;
+    if (source.columnStride == 1) {
+        convertRows<From, To, 1>(source, target, rows, columns);
+        return true;
+    }
+    if constexpr (toComputeType) {
+        if (source.columnStride == 0 || source.columnStride == 2) {
+            (source.columnStride == 0 ? convertRows<From, To, 0> : convertRows<From, To, 2>)(source, target, rows,
+                                                                                             columns);
+            return true;
+        }
+    }
+    if constexpr (toComputeType && std::is_same_v<From, float>) {
+        if (source.rowStride == 1 && rows >= 4 && columns >= 4) {
+            const Index squareRows = rows / 4 * 4;
+            const Index squareColumns = columns / 4 * 4;
+            transposeFloats<To>(source, target, squareRows, squareColumns);
+            copyGrid(source.from(0, squareColumns), target.from(0, squareColumns), squareRows, columns - squareColumns);
+            copyGrid(source.from(squareRows, 0), target.from(squareRows, 0), rows - squareRows, columns);
+            return true;
+        }
+    }
+    return false;
+}
+
+template <typename From>
+bool copyFrom(const Grid& source, const Grid& target, Index rows, Index columns) {
+    return target.type == DataType::Float64   ? copyBetween<From, double>(source, target, rows, columns)
+           : target.type == DataType::Float32 ? copyBetween<From, float>(source, target, rows, columns)
+                                              : copyBetween<From, HalfBits>(source, target, rows, columns);
+}
+
+bool copyFloatGrid(const Grid& source, const Grid& target, Index rows, Index columns) {
+    if (!isFloat(source.type) || !isFloat(target.type) || target.columnStride != 1) {
+        return false;
+    }
+    return source.type == DataType::Float64   ? copyFrom<double>(source, target, rows, columns)
+           : source.type == DataType::Float32 ? copyFrom<float>(source, target, rows, columns)
+                                              : copyFrom<HalfBits>(source, target, rows, columns);
+}
+
+#else
+
+// On other targets Highway's narrowing conversions truncate or saturate.
+bool copyFloatGrid(const Grid&, const Grid&, Index, Index) {
+    return false;
+}
+
+#endif

@@ -1,0 +1,152 @@
+// Transcendental functions that hold for every input, which Highway's own do not. Part of kernels.cpp.
+
+template <typename T>
+struct Functions {
+    using V = Vector<T>;
+    using A = Arithmetic<T>;
+    using Limits = std::numeric_limits<T>;
+    static constexpr bool isDouble = std::is_same_v<T, double>;
+    static constexpr int fractionBits = Limits::digits - 1;
+
+    /// Even and odd powers are summed apart, which halves the chain of dependent operations.
+    template <std::size_t count>
+    static HWY_INLINE V polynomial(V x, const T (&coefficients)[count]) {
+        const V square = hn::Mul(x, x);
+        V sums[2];
+#pragma GCC unroll 32
+        for (std::size_t term = 0; term < count; ++term) {
+            const std::size_t power = count - 1 - term;
+            const V coefficient = splat<T>(coefficients[power]);
+            sums[power % 2] = term < 2 ? coefficient : hn::MulAdd(sums[power % 2], square, coefficient);
+        }
+        return hn::MulAdd(sums[1], x, sums[0]);
+    }
+
+    /// e^x = (1 + excess) * scale * moreScale. Two powers of two reach the subnormals and infinity.
+    struct Exponential {
+        V excess;
+        V scale;
+        V moreScale;
+    };
+
+    static HWY_INLINE Exponential exponential(V x) {
+        const Tag<T> d;
+        const hn::RebindToUnsigned<Tag<T>> du;
+        constexpr double reach = isDouble ? 760 : 110;
+        constexpr double ln2High = isDouble ? 0x1.62e42feep-1 : 0x1.62e4p-1;
+        constexpr double ln2Low = isDouble ? 0x1.a39ef35793c76p-33 : 0x1.7f7d1cp-20;
+        // Adding this rounds to a whole number n, and leaves n plus twice the exponent bias in the low bits.
+        constexpr double rounder = 1.5 * (1ULL << fractionBits) + 2 * (Limits::max_exponent - 1);
+        x = A::lesser(A::greater(x, splat<T>(-reach)), splat<T>(reach));
+        const V shifted = hn::MulAdd(x, splat<T>(std::numbers::log2e), splat<T>(rounder));
+        const V n = hn::Sub(shifted, splat<T>(rounder));
+        const V r = hn::NegMulAdd(n, splat<T>(ln2Low), hn::NegMulAdd(n, splat<T>(ln2High), x));
+        const auto exponents = hn::BitCast(du, shifted);
+        const auto half = hn::ShiftRight<1>(exponents);
+        return {hn::MulAdd(polynomial(r, Polynomials<T>::exp), hn::Mul(r, r), r),
+                hn::BitCast(d, hn::ShiftLeft<fractionBits>(half)),
+                hn::BitCast(d, hn::ShiftLeft<fractionBits>(hn::Sub(exponents, half)))};
+    }
+
+    static HWY_INLINE V valueOf(const Exponential& e) {
+        return hn::Mul(hn::MulAdd(e.excess, e.scale, e.scale), e.moreScale);
+    }
+
+    static HWY_INLINE V exp(V x) {
+        return valueOf(exponential(x));
+    }
+
+    /// Without overflow only below about half of exp's range.
+    static HWY_INLINE V lessOne(const Exponential& e) {
+        const V scale = hn::Mul(e.scale, e.moreScale);
+        return hn::MulAdd(e.excess, scale, hn::Sub(scale, splat<T>(1)));
+    }
+
+    static HWY_INLINE V expm1(V x) {
+        const Exponential e = exponential(x);
+        return hn::CopySign(hn::IfThenElse(hn::Gt(x, splat<T>(40)), valueOf(e), lessOne(e)), x);
+    }
+
+    static HWY_INLINE V tanh(V x) {
+        const V e = lessOne(exponential(hn::Mul(A::lesser(hn::Abs(x), splat<T>(20)), splat<T>(-2))));
+        return hn::CopySign(hn::Div(e, hn::Add(e, splat<T>(2))), x);
+    }
+
+    static HWY_INLINE V sigmoid(V x) {
+        const V e = exp(hn::Neg(hn::Abs(x)));
+        return hn::Div(hn::IfThenElse(hn::Lt(x, splat<T>(0)), e, splat<T>(1)), hn::Add(e, splat<T>(1)));
+    }
+
+    /// erfc(z * factor) for z >= 0. The square of the factor is given apart, as it may be exact when the factor is not.
+    static HWY_INLINE V erfc(V z, double factor, double factorSquared) {
+        const V t = hn::Div(splat<T>(1), hn::MulAdd(z, splat<T>(factor / 4), splat<T>(1)));
+        const V gaussian = exp(hn::Mul(hn::Mul(z, splat<T>(-factorSquared)), z));
+        return hn::Mul(hn::Mul(polynomial(hn::Sub(t, splat<T>(0.5)), Polynomials<T>::erfc), t), gaussian);
+    }
+
+    static HWY_INLINE V erf(V x) {
+        const V z = A::lesser(hn::Abs(x), splat<T>(6));
+        const V nearZero = hn::Mul(z, polynomial(hn::Mul(z, z), Polynomials<T>::erf));
+        return hn::CopySign(hn::IfThenElse(hn::Lt(z, splat<T>(1)), nearZero, hn::Sub(splat<T>(1), erfc(z, 1, 1))), x);
+    }
+
+    static HWY_INLINE V gelu(V x) {
+        const V tail = hn::Mul(erfc(hn::Abs(x), 1 / std::numbers::sqrt2, 0.5), splat<T>(0.5));
+        return hn::Mul(x, hn::IfThenElse(hn::Lt(x, splat<T>(0)), tail, hn::Sub(splat<T>(1), tail)));
+    }
+
+    static HWY_INLINE V abs(V x) {
+        return hn::Abs(x);
+    }
+    static HWY_INLINE V sqrt(V x) {
+        return hn::Sqrt(x);
+    }
+
+    // Written out, because Highway's scalar target loses the sign of zero and misrounds values just below a half.
+    static HWY_INLINE V roundToEven(V x) {
+        const V big = splat<T>(static_cast<double>(1ULL << fractionBits));
+        const V rounded = hn::Sub(hn::Add(hn::Abs(x), big), big);
+        return hn::IfThenElse(hn::Lt(hn::Abs(x), big), hn::CopySign(rounded, x), x);
+    }
+    static HWY_INLINE V floor(V x) {
+        const V rounded = roundToEven(x);
+        return hn::IfThenElse(hn::Gt(rounded, x), hn::Sub(rounded, splat<T>(1)), rounded);
+    }
+    static HWY_INLINE V ceil(V x) {
+        return hn::Neg(floor(hn::Neg(x)));
+    }
+    static HWY_INLINE V truncate(V x) {
+        return hn::CopySign(floor(hn::Abs(x)), x);
+    }
+};
+
+template <typename T>
+void applyToBlock(Unary function, Block<T> x) {
+    using F = Functions<T>;
+    switch (function) {
+    case Unary::Abs:
+        return transform<F::abs>(x, x);
+    case Unary::Sqrt:
+        return transform<F::sqrt>(x, x);
+    case Unary::Floor:
+        return transform<F::floor>(x, x);
+    case Unary::Ceil:
+        return transform<F::ceil>(x, x);
+    case Unary::Truncate:
+        return transform<F::truncate>(x, x);
+    case Unary::RoundToEven:
+        return transform<F::roundToEven>(x, x);
+    case Unary::Exp:
+        return transform<F::exp>(x, x);
+    case Unary::Expm1:
+        return transform<F::expm1>(x, x);
+    case Unary::Tanh:
+        return transform<F::tanh>(x, x);
+    case Unary::Sigmoid:
+        return transform<F::sigmoid>(x, x);
+    case Unary::Erf:
+        return transform<F::erf>(x, x);
+    case Unary::Gelu:
+        return transform<F::gelu>(x, x);
+    }
+}

@@ -1,0 +1,75 @@
+// Compiles the *-inl.h files once per target and chooses among the results. Highway's own dispatch is global, and
+// the ceiling here belongs to a device.
+#include "simd/targets/kernels.h"
+
+#include "core/parallel.h"
+#include "simd/target.h"
+#include "simd/targets/polynomials.h"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <numbers>
+
+#ifdef __x86_64__
+#define HWY_DISABLED_TARGETS (~(HWY_AVX3 | HWY_AVX2 | HWY_EMU128 | HWY_SCALAR))
+#else
+#define HWY_COMPILE_ONLY_STATIC
+#endif
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "simd/targets/kernels.cpp"
+#include <hwy/foreach_target.h>
+
+#include <hwy/highway.h>
+
+HWY_BEFORE_NAMESPACE();
+namespace dmlref::simd::HWY_NAMESPACE {
+namespace {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+#include "simd/targets/lanes-inl.h"
+
+#include "simd/targets/arithmetic-inl.h"
+#include "simd/targets/conversion-inl.h"
+#include "simd/targets/functions-inl.h"
+#include "simd/targets/product-inl.h"
+
+template <typename T>
+constexpr FloatKernels<T> floatKernels = {combineBlocks<T>, multiplyAddBlocks<T>, applyToBlock<T>,
+                                          reduceBlock<T>,   dotBlocks<T>,         multiplyTiles<T>};
+
+constexpr Kernels table = {floatKernels<double>, floatKernels<float>, copyFloatGrid, HWY_TARGET};
+
+} // namespace
+} // namespace dmlref::simd::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace dmlref::simd {
+namespace {
+
+const Kernels& kernelsUpTo(SimdLevel ceiling) {
+    static const std::array<const Kernels*, 3> byCeiling = [] {
+        const auto orElse = [](const Kernels* wanted, const Kernels* fallback) {
+            return wanted != nullptr && (hwy::SupportedTargets() & wanted->highwayTarget) != 0 ? wanted : fallback;
+        };
+        const Kernels* baseline = &HWY_STATIC_DISPATCH(table);
+        const Kernels* avx2 = orElse(HWY_CHOOSE_AVX2(table), baseline);
+        return std::array{baseline, avx2, orElse(HWY_CHOOSE_AVX3(table), avx2)};
+    }();
+    return *byCeiling[static_cast<std::size_t>(ceiling)];
+}
+
+} // namespace
+
+const Kernels& kernels() {
+    return kernelsUpTo(currentSettings().simdCeiling);
+}
+
+const char* targetName(SimdLevel ceiling) {
+    return hwy::TargetName(kernelsUpTo(ceiling).highwayTarget);
+}
+
+} // namespace dmlref::simd
+#endif

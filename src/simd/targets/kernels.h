@@ -1,0 +1,43 @@
+// The functions that are compiled once per instruction set. Only simd/ calls them.
+#pragma once
+
+#include "simd/grid.h"
+#include "simd/matrix.h"
+
+namespace dmlref::simd {
+
+/// The rows of c that the product keeps in registers.
+inline constexpr Index kernelRows = 6;
+
+template <typename T>
+struct FloatKernels {
+    void (*combine)(Binary, Block<T> x, BlockOrValue<T> y);
+    /// result = a * b + c
+    void (*multiplyAdd)(Block<T> result, BlockOrValue<T> a, BlockOrValue<T> b, BlockOrValue<T> c);
+    void (*apply)(Unary, Block<T> x);
+    T (*reduce)(Reduction, Block<T> x);
+    T (*dot)(Block<T> x, Block<T> y);
+    void (*multiply)(Matrix<T> a, const T* b, const Index* rowOffsets, Matrix<T> c, Sums sums);
+};
+
+struct Kernels {
+    FloatKernels<double> forDouble;
+    FloatKernels<float> forFloat;
+    /// Returns false, having done nothing, for types and strides that it has no vector code for.
+    bool (*copyGrid)(const Grid& source, const Grid& target, Index rows, Index columns);
+    std::int64_t highwayTarget;
+};
+
+/// Those of the current executor's settings.
+const Kernels& kernels();
+
+template <typename T>
+const FloatKernels<T>& kernelsFor() {
+    if constexpr (std::is_same_v<T, double>) {
+        return kernels().forDouble;
+    } else {
+        return kernels().forFloat;
+    }
+}
+
+} // namespace dmlref::simd

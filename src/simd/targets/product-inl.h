@@ -1,0 +1,52 @@
+// The register-blocked matrix product. Part of kernels.cpp.
+
+/// With kernelRows rows, as many vectors of sums as leave registers for one row of b and one element of a.
+constexpr Index kernelVectors = HWY_TARGET == HWY_AVX3 ? 4 : 2;
+
+template <typename T, Index rows, Index vectors>
+HWY_NOINLINE void multiplyTile(const T* a, Index aStride, Index depth, const T* b, const Index* rowOffsets, T* c,
+                               Index cStride, Sums start) {
+    const Tag<T> d;
+    Vector<T> sums[rows * vectors];
+#pragma GCC unroll 24
+    for (Index i = 0; i < rows * vectors; ++i) {
+        sums[i] =
+            start == Sums::Start ? hn::Zero(d) : hn::LoadU(d, c + i / vectors * cStride + i % vectors * lanesOf<T>);
+    }
+    for (Index k = 0; k < depth; ++k) {
+        const T* bRow = b + rowOffsets[k];
+        Vector<T> right[vectors];
+#pragma GCC unroll 4
+        for (Index v = 0; v < vectors; ++v) {
+            right[v] = hn::LoadU(d, bRow + v * lanesOf<T>);
+        }
+#pragma GCC unroll 24
+        for (Index i = 0; i < rows * vectors; ++i) {
+            sums[i] = hn::MulAdd(hn::Set(d, a[i / vectors * aStride + k]), right[i % vectors], sums[i]);
+        }
+    }
+#pragma GCC unroll 24
+    for (Index i = 0; i < rows * vectors; ++i) {
+        hn::StoreU(sums[i], d, c + i / vectors * cStride + i % vectors * lanesOf<T>);
+    }
+}
+
+/// multiplyTile for every shape, by (rows - 1) * kernelVectors + (vectors - 1).
+template <typename T, Index... shape>
+constexpr auto tileKernels(std::integer_sequence<Index, shape...>) {
+    return std::array{multiplyTile<T, shape / kernelVectors + 1, shape % kernelVectors + 1>...};
+}
+
+template <typename T>
+void multiplyTiles(Matrix<T> a, const T* b, const Index* rowOffsets, Matrix<T> c, Sums start) {
+    static constexpr auto byShape = tileKernels<T>(std::make_integer_sequence<Index, kernelRows * kernelVectors>());
+    for (Index column = 0; column < c.columns; column += kernelVectors * lanesOf<T>) {
+        const Index vectors = std::min(kernelVectors, ceilDivide(c.columns - column, lanesOf<T>));
+        for (Index row = 0; row < c.rows; row += kernelRows) {
+            const Index rows = std::min(kernelRows, c.rows - row);
+            byShape[(rows - 1) * kernelVectors + vectors - 1](a.data + row * a.stride, a.stride, a.columns, b + column,
+                                                              rowOffsets, c.data + row * c.stride + column, c.stride,
+                                                              start);
+        }
+    }
+}
