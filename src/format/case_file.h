@@ -9,6 +9,12 @@ namespace dmlref::format {
 /// The most that the tensors of one case may hold together, unless the caller chooses otherwise.
 constexpr Index defaultMaxCaseBytes = Index{2} << 30;
 
+/// Refuses a case whose tensors need more than `maxCaseBytes`.
+void requireWithinLimit(const Case& value, Index maxCaseBytes);
+
+/// The list under `key` in a case or result file, whose "format" must be `tag`.
+Json listInDocument(const Json& document, std::string_view tag, std::string_view key);
+
 /// One case's object. Its .npy paths are relative to `folder`. Inputs may be missing: whoever runs the case decides.
 Case readCase(const Json& object, const Path& folder, Index maxCaseBytes = defaultMaxCaseBytes);
 

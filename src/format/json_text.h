@@ -10,7 +10,7 @@ namespace dmlref::format {
 /// Quoted and escaped. Bytes that are not UTF-8 become U+FFFD.
 std::string jsonString(std::string_view text);
 
-/// The shortest decimal that reads back as the same bits: 0.1, -0.0, 18446744073709551615; or nan, inf, -inf.
+/// A short decimal that reads back as the same bits: 0.1, -0.0, 18446744073709551615; or nan, inf, -inf.
 std::string decimalText(Scalar value);
 
 /// decimalText, with quotes around "nan", "inf" and "-inf".
@@ -19,6 +19,11 @@ std::string jsonNumber(double value);
 
 /// Of items that are JSON already. With an indent of 0 or more, one item to a line.
 std::string jsonList(const std::vector<std::string>& items, int indent = -1);
+
+/// The indent for a value inside a list or object that has `indent`.
+constexpr int nestedIndent(int indent) {
+    return indent < 0 ? indent : indent + 2;
+}
 
 /// Keeps its members in the order they were added.
 class JsonObject {

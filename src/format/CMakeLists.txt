@@ -1,0 +1,1 @@
+dmlref_add_component(dmlref_format COLD FILES dmlref_core)

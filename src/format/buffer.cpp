@@ -1,0 +1,36 @@
+#include "format/buffer.h"
+
+#include <cstring>
+
+namespace dmlref::format {
+
+Buffer Buffer::of(DataType type, Index count, const void* data) {
+    const Index size = bytesOf(type, count);
+    Buffer buffer{type, count, std::vector<std::byte>(roundUp(size, 4))};
+    if (data != nullptr && size > 0) {
+        std::memcpy(buffer.bytes.data(), data, size);
+        if (bitsOf(type) == 4 && count % 2 == 1) {
+            buffer.bytes[size - 1] &= std::byte{15};
+        }
+    }
+    return buffer;
+}
+
+Buffer Buffer::of(const TensorDesc& tensor, const void* data) {
+    return of(tensor.type, tensor.bufferElements(), data);
+}
+
+Scalar Buffer::at(Index offset) const {
+    return {type, loadElement<std::uint64_t>(unsignedTypeOf(type), bytes.data(), offset)};
+}
+
+void Buffer::set(Index offset, Scalar value) {
+    storeElement(unsignedTypeOf(type), bytes.data(), offset, value.bits);
+}
+
+void Buffer::ignore(Index offset) {
+    ignored.resize(count);
+    ignored[offset] = 1;
+}
+
+} // namespace dmlref::format
