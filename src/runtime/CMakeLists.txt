@@ -1,0 +1,13 @@
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_library(directml SHARED ${sources})
+target_link_libraries(directml PRIVATE dmlref_api dmlref_interop dmlref_ops PUBLIC dmlref_headers)
+target_precompile_headers(directml REUSE_FROM dmlref_precompiled)
+target_compile_options(directml PRIVATE $<$<NOT:$<CONFIG:Debug>>:-O1>)
+# The precompiled header was built without a DLL's export macro.
+set_target_properties(directml PROPERTIES DEFINE_SYMBOL "")
+if(NOT WIN32)
+  # Command lists and oneTBB's threads run this library's code after a dlclose, so it is never unloaded.
+  set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+  target_link_options(directml PRIVATE LINKER:-z,nodelete LINKER:--version-script=${exports})
+  set_property(TARGET directml APPEND PROPERTY LINK_DEPENDS ${exports})
+endif()

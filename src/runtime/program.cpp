@@ -1,0 +1,279 @@
+#include "runtime/program.h"
+
+#include "runtime/buffer_layout.h"
+
+namespace dmlref::runtime {
+namespace {
+
+constexpr const char* absentTensor = "that tensor of the desc is null";
+
+/// Starts from a value that a buffer is unlikely to hold by chance.
+std::atomic<std::uint64_t> nextStamp = 0x646d6c7265660000;
+
+void accommodate(Port& port, const TensorDesc& tensor) {
+    port.bytes = std::max(port.bytes, tensor.totalBytes);
+    port.alignment = std::max(port.alignment, tensor.alignment);
+}
+
+/// Whether every element of one lies where the same element of the other does.
+bool haveSameLayout(const TensorDesc& first, const TensorDesc& second) {
+    const Tensor a = first.view().merged();
+    const Tensor b = second.view().merged();
+    return bitsOf(a.type) == bitsOf(b.type) && a.sizes == b.sizes && a.strides == b.strides;
+}
+
+} // namespace
+
+class Program::Planner {
+public:
+    Planner(Graph& graph, Program& program) : graph_(graph), program_(program), values_(graph.nodes.size()) {}
+
+    void plan() {
+        addPorts();
+        countReaders();
+        placeGraphInputs();
+        placeGraphOutputs();
+        for (const std::size_t node : graph_.order) {
+            if (graph_.nodes[node].op != nullptr) {
+                addStep(node);
+            } else {
+                addConstant(node);
+            }
+        }
+        program_.ports_[program_.temporaryPort()].bytes = temporary_.size();
+        program_.ports_.back().bytes = program_.initializerPorts_.back().bytes = persistent_.size();
+    }
+
+private:
+    /// One output of a node.
+    struct Value {
+        Place place;
+        std::uint64_t bytes = 0;
+        std::size_t readersLeft = 0;
+    };
+
+    void addPorts() {
+        const Node& first = graph_.nodes[0];
+        const ops::Operator* alone = first.label.empty() ? first.op.get() : nullptr;
+        program_.summary_ = alone != nullptr ? alone->desc().schema->name
+                                             : fmt::format("graph of {} node{}", graph_.nodes.size(),
+                                                           graph_.nodes.size() == 1 ? "" : "s");
+        const auto portOf = [&](Port::Role role, std::size_t index) {
+            const bool isInput = role == Port::Role::Input;
+            if (alone == nullptr) {
+                return Port{fmt::format("{} {}", isInput ? "input" : "output", index), role};
+            }
+            const Slot& slot = (isInput ? alone->inputs() : alone->outputs())[index];
+            return Port{.name = slot.name, .role = role, .whyUnbound = slot.tensor == nullptr ? absentTensor : nullptr};
+        };
+        std::vector<Port>& ports = program_.ports_;
+        for (std::size_t input = 0; input < graph_.inputCount; ++input) {
+            ports.push_back(portOf(Port::Role::Input, input));
+        }
+        program_.initializerPorts_ = ports;
+        program_.initializerPorts_.push_back(
+            {"the persistent resource", Port::Role::Output, 0, DML_PERSISTENT_BUFFER_ALIGNMENT});
+        for (std::size_t output = 0; output < graph_.outputs.size(); ++output) {
+            ports.push_back(portOf(Port::Role::Output, output));
+        }
+        ports.push_back({"the temporary resource", Port::Role::Temporary, 0, DML_TEMPORARY_BUFFER_ALIGNMENT});
+        ports.push_back({"the persistent resource", Port::Role::Persistent, 0, DML_PERSISTENT_BUFFER_ALIGNMENT});
+    }
+
+    void countReaders() {
+        for (std::size_t node = 0; node < values_.size(); ++node) {
+            const SharedOperator& op = graph_.nodes[node].op;
+            values_[node].resize(op == nullptr ? 1 : op->outputs().size());
+        }
+        for (const Node& node : graph_.nodes) {
+            for (const Source& source : node.inputs) {
+                if (source.kind == Source::Kind::Node) {
+                    ++valueOf(source).readersLeft;
+                }
+            }
+        }
+    }
+
+    void placeGraphInputs() {
+        for (const Node& node : graph_.nodes) {
+            for (std::size_t slot = 0; slot < node.inputs.size(); ++slot) {
+                if (node.inputs[slot].kind != Source::Kind::GraphInput) {
+                    continue;
+                }
+                const TensorDesc& tensor = *node.op->inputs()[slot].tensor;
+                Port& atExecution = program_.ports_[node.inputs[slot].index];
+                Port& atInitialization = program_.initializerPorts_[node.inputs[slot].index];
+                if (tensor.ownedByDml()) {
+                    accommodate(atInitialization, tensor);
+                    atExecution.whyUnbound = "it is OWNED_BY_DML, so it is bound only to the initializer";
+                } else {
+                    accommodate(atExecution, tensor);
+                    atInitialization.whyUnbound = "it is not OWNED_BY_DML, so it is bound only at execution";
+                }
+            }
+        }
+        for (std::size_t input = 0; input < graph_.inputCount; ++input) {
+            const std::uint64_t ownedBytes = program_.initializerPorts_[input].bytes;
+            if (ownedBytes == 0) {
+                inputPlaces_.push_back({input});
+                continue;
+            }
+            if (persistent_.size() == 0) {
+                persistent_.allocate(sizeof(program_.stamp_));
+            }
+            inputPlaces_.push_back({program_.persistentPort(), persistent_.allocate(ownedBytes)});
+            program_.ownedCopies_.push_back({input, inputPlaces_.back(), ownedBytes});
+        }
+    }
+
+    void placeGraphOutputs() {
+        for (std::size_t output = 0; output < graph_.outputs.size(); ++output) {
+            const Source& source = graph_.outputs[output];
+            if (source.kind == Source::Kind::None) {
+                continue;
+            }
+            const std::size_t port = graph_.inputCount + output;
+            const TensorDesc& tensor = *graph_.nodes[source.index].op->outputs()[source.output].tensor;
+            accommodate(program_.ports_[port], tensor);
+            if (Place& place = valueOf(source).place; place.port == Place::noPort) {
+                place.port = port;
+            } else {
+                program_.outputCopies_.push_back({place.port, {port}, tensor.totalBytes});
+            }
+        }
+    }
+
+    void addConstant(std::size_t node) {
+        std::vector<std::byte>& bytes = program_.constants_.emplace_back(std::move(graph_.nodes[node].constant));
+        bytes.resize(roundUp(std::ssize(bytes), 4));
+        values_[node][0].place.constant = bytes.data();
+    }
+
+    void addStep(std::size_t index) {
+        Node& node = graph_.nodes[index];
+        Step& step = program_.steps_.emplace_back(Step{node.op, std::move(node.label)});
+        for (std::size_t slot = 0; slot < node.inputs.size(); ++slot) {
+            step.places.push_back(placeInput(node, slot));
+        }
+        for (std::size_t slot = 0; slot < values_[index].size(); ++slot) {
+            Value& value = values_[index][slot];
+            const TensorDesc* tensor = node.op->outputs()[slot].tensor;
+            if (tensor != nullptr && value.place.port == Place::noPort) {
+                value.bytes = tensor->totalBytes;
+                value.place = {program_.temporaryPort(), temporary_.allocate(value.bytes)};
+            }
+            step.places.push_back(value.place);
+        }
+        // Only now, so that no output of a step shares memory with one of its inputs.
+        for (const Source& source : node.inputs) {
+            if (source.kind == Source::Kind::Node) {
+                --valueOf(source).readersLeft;
+                releaseIfDead(valueOf(source));
+            }
+        }
+        for (const Value& value : values_[index]) {
+            releaseIfDead(value);
+        }
+    }
+
+    Place placeInput(const Node& node, std::size_t slot) {
+        const Source& source = node.inputs[slot];
+        if (source.kind != Source::Kind::GraphInput) {
+            return source.kind == Source::Kind::Node ? valueOf(source).place : Place{};
+        }
+        Place place = inputPlaces_[source.index];
+        if (const Index packedBytes = node.op->packedBytes(static_cast<Index>(slot)); packedBytes != 0) {
+            place.packedOffset = persistent_.allocate(packedBytes);
+        }
+        return place;
+    }
+
+    void releaseIfDead(const Value& value) {
+        if (value.readersLeft == 0 && value.place.port == program_.temporaryPort()) {
+            temporary_.release(value.place.offset, value.bytes);
+        }
+    }
+
+    Value& valueOf(const Source& source) { return values_[source.index][source.output]; }
+
+    Graph& graph_;
+    Program& program_;
+    /// By node and output.
+    std::vector<std::vector<Value>> values_;
+    std::vector<Place> inputPlaces_;
+    BufferLayout temporary_;
+    BufferLayout persistent_;
+};
+
+Program::Program(Graph graph) : stamp_(nextStamp++), inputCount_(graph.inputCount) {
+    Planner(graph, *this).plan();
+}
+
+bool Program::runsInPlace(std::size_t inputPort, std::size_t outputPort) const {
+    const Step& step = steps_[0];
+    if (steps_.size() != 1 || !step.op->desc().schema->inPlace) {
+        return false;
+    }
+    const std::span<const Slot> inputs = step.op->inputs();
+    const auto output = std::find_if(step.places.begin() + std::ssize(inputs), step.places.end(),
+                                     [&](const Place& place) { return place.port == outputPort; });
+    if (output == step.places.end()) {
+        return false;
+    }
+    const TensorDesc& written = *step.op->outputs()[output - step.places.begin() - inputs.size()].tensor;
+    for (std::size_t slot = 0; slot < inputs.size(); ++slot) {
+        if (step.places[slot].port == inputPort && !haveSameLayout(*inputs[slot].tensor, written)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+void Program::initialize(std::span<std::byte* const> inputs, std::byte* persistent) const {
+    if (ownedCopies_.empty()) {
+        return;
+    }
+    for (const Copy& copy : ownedCopies_) {
+        std::memcpy(persistent + copy.to.offset, inputs[copy.fromPort], copy.bytes);
+    }
+    for (const Step& step : steps_) {
+        for (Index slot = 0; slot < std::ssize(step.places); ++slot) {
+            if (const Place& place = step.places[slot]; place.packedOffset != 0) {
+                step.op->pack(slot, persistent + place.offset, persistent + place.packedOffset);
+            }
+        }
+    }
+    std::memcpy(persistent, &stamp_, sizeof(stamp_));
+}
+
+void Program::run(std::span<std::byte* const> bound, const Observer* observer) const {
+    require(ownedCopies_.empty() || std::memcmp(bound.back(), &stamp_, sizeof(stamp_)) == 0, "the persistent resource",
+            "not as the initializer left it", "bind the range that it wrote for this operator, and never write to it");
+    std::array<Memory, 16> few;
+    std::vector<Memory> many;
+    for (const Step& step : steps_) {
+        const std::size_t count = step.places.size();
+        if (count > few.size()) {
+            many.resize(count);
+        }
+        const std::span<Memory> slots(count > few.size() ? many.data() : few.data(), count);
+        std::transform(step.places.begin(), step.places.end(), slots.begin(), [&](const Place& place) -> Memory {
+            if (place.port == Place::noPort) {
+                return {place.constant};
+            }
+            std::byte* base = bound[place.port];
+            return {base + place.offset, place.packedOffset == 0 ? nullptr : base + place.packedOffset};
+        });
+        const std::span<const Memory> inputs = slots.first(step.op->inputs().size());
+        const std::span<const Memory> outputs = slots.subspan(inputs.size());
+        if (observer != nullptr) {
+            (*observer)(*step.op, step.label, inputs, outputs);
+        }
+        step.op->run(inputs, outputs);
+    }
+    for (const Copy& copy : outputCopies_) {
+        std::memcpy(bound[copy.to.port], bound[copy.fromPort], copy.bytes);
+    }
+}
+
+} // namespace dmlref::runtime

@@ -1,0 +1,74 @@
+// What an operator or a graph is compiled to: steps in order, each with a place in memory for every tensor.
+#pragma once
+
+#include "runtime/graph.h"
+#include "runtime/port.h"
+
+namespace dmlref::runtime {
+
+/// Immutable, so any number of threads may run it.
+class Program {
+public:
+    /// Sees each operator just before it runs. The label is Node::label.
+    using Observer = FunctionRef<void(const ops::Operator& op, const std::string& label, std::span<const Memory> inputs,
+                                      std::span<const Memory> outputs)>;
+
+    explicit Program(Graph graph);
+
+    /// "GEMM", or "graph of 12 nodes".
+    const std::string& summary() const { return summary_; }
+    std::size_t inputCount() const { return inputCount_; }
+
+    /// The inputs, the outputs, the temporary resource and the persistent resource.
+    std::span<const Port> ports() const { return ports_; }
+    std::size_t temporaryPort() const { return ports_.size() - 2; }
+    std::size_t persistentPort() const { return ports_.size() - 1; }
+    /// The inputs and the persistent resource, as an initializer takes them.
+    std::span<const Port> initializerPorts() const { return initializerPorts_; }
+
+    /// Whether those two ports may be bound to the same range.
+    bool runsInPlace(std::size_t inputPort, std::size_t outputPort) const;
+
+    /// Fills the persistent resource. Takes one address per input.
+    void initialize(std::span<std::byte* const> inputs, std::byte* persistent) const;
+    /// Takes one address per port. Throws InvalidArgument for a persistent resource that initialize did not fill.
+    void run(std::span<std::byte* const> bound, const Observer* observer) const;
+
+private:
+    struct Place {
+        static constexpr std::size_t noPort = SIZE_MAX;
+
+        std::size_t port = noPort;
+        Index offset = 0;
+        /// Of the packed form of an owned input, within the same port; 0 when it has none.
+        Index packedOffset = 0;
+        std::byte* constant = nullptr;
+    };
+    struct Step {
+        SharedOperator op;
+        std::string label;
+        /// The inputs, then the outputs.
+        std::vector<Place> places;
+    };
+    struct Copy {
+        std::size_t fromPort;
+        Place to;
+        std::uint64_t bytes;
+    };
+    class Planner;
+
+    /// Identifies this program in its persistent resource.
+    std::uint64_t stamp_;
+    std::string summary_;
+    std::size_t inputCount_;
+    std::vector<Port> ports_;
+    std::vector<Port> initializerPorts_;
+    std::vector<Step> steps_;
+    std::vector<std::vector<std::byte>> constants_;
+    /// Owned inputs, into the persistent resource.
+    std::vector<Copy> ownedCopies_;
+    /// Outputs that share their source with an earlier output.
+    std::vector<Copy> outputCopies_;
+};
+
+} // namespace dmlref::runtime

@@ -1,0 +1,85 @@
+// What RecordDispatch puts into a command list.
+#pragma once
+
+#include "runtime/context.h"
+#include "runtime/program.h"
+
+namespace dmlref::runtime {
+
+/// What a binding table holds: one range per port of its work, each valid on its own.
+struct Bindings final : interop::Bindings {
+    /// Work::id of that work.
+    std::uint64_t workId = 0;
+    /// Whether Work::check has passed them.
+    mutable std::atomic<bool> isChecked = false;
+};
+
+class Work : public interop::Work {
+public:
+    std::uint64_t id() const { return id_; }
+    /// The inputs, the outputs, the temporary resource and the persistent resource.
+    std::span<const Port> ports() const { return ports_; }
+    std::size_t inputCount() const { return inputCount_; }
+    std::size_t outputCount() const { return ports_.size() - inputCount_ - 2; }
+    DML_BINDING_PROPERTIES properties() const;
+
+    /// For an initializer, the number of inputs of each operator, which BindInputs takes as one array. Else none.
+    const std::optional<std::vector<std::size_t>>& inputArrays() const { return inputArrays_; }
+    /// Whether bindings are read when the list is submitted.
+    virtual bool hasVolatileDescriptors() const { return false; }
+
+    /// Throws InvalidArgument for a range that is missing or overlaps another.
+    void check(const Bindings& bindings) const;
+    void run(const interop::Bindings& bindings, std::span<std::byte* const> data) const noexcept final;
+
+protected:
+    Work(std::shared_ptr<Context> context, std::shared_ptr<com::Identity> dispatchable);
+
+    virtual void checkSharing(const Bindings& bindings) const = 0;
+    virtual void execute(std::span<std::byte* const> data) const = 0;
+
+    Context& context_;
+    std::vector<Port> ports_;
+    std::size_t inputCount_ = 0;
+    std::optional<std::vector<std::size_t>> inputArrays_;
+
+private:
+    std::uint64_t id_;
+};
+
+/// Runs a compiled operator or graph.
+class Execution final : public Work {
+public:
+    Execution(std::shared_ptr<Context> context, std::shared_ptr<com::Identity> dispatchable, Graph graph,
+              std::uint32_t flags);
+
+    const Program& program() const { return program_; }
+    bool hasVolatileDescriptors() const override;
+    void initialize(std::span<std::byte* const> inputs, std::byte* persistent) const;
+
+private:
+    void checkSharing(const Bindings& bindings) const override;
+    void execute(std::span<std::byte* const> data) const override;
+    void inspect(const ops::Operator& op, const std::string& label, std::span<const Memory> inputs,
+                 std::span<const Memory> outputs) const;
+
+    Program program_;
+    /// DML_EXECUTION_FLAGS
+    std::uint32_t flags_;
+    mutable std::atomic<bool> isInitialized_ = false;
+};
+
+/// Initializes the operators that an initializer had at one time.
+class Initialization final : public Work {
+public:
+    Initialization(std::shared_ptr<Context> context, std::shared_ptr<com::Identity> dispatchable,
+                   std::vector<std::shared_ptr<const Execution>> targets);
+
+private:
+    void checkSharing(const Bindings& bindings) const override;
+    void execute(std::span<std::byte* const> data) const override;
+
+    std::vector<std::shared_ptr<const Execution>> targets_;
+};
+
+} // namespace dmlref::runtime
