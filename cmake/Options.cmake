@@ -18,3 +18,7 @@ add_compile_options(-ffp-contract=off -fno-math-errno -Wall -Wextra -Wno-missing
 if(DMLREF_WARNINGS_AS_ERRORS)
   add_compile_options(-Werror)
 endif()
+if(WIN32)
+  add_compile_definitions(NOMINMAX)
+  set(CMAKE_SHARED_LIBRARY_PREFIX "")
+endif()

@@ -1,6 +1,6 @@
 // dxcore.dll: lists one adapter, the host device. It claims to be hardware, since clients refuse software adapters.
 #include "adapter/adapter.h"
-#include "d3d12/luid.h"
+#include "d3d12/host/adapter.h"
 
 #include <algorithm>
 #include <cstring>
@@ -36,7 +36,7 @@ std::optional<std::string> propertyBytes(DXCoreAdapterProperty property) {
     using enum DXCoreAdapterProperty;
     switch (property) {
     case InstanceLuid:
-        return bytesOf(d3d12::hostLuid);
+        return bytesOf(d3d12::hostAdapterLuid);
     case DriverDescription:
         return bytesOf("dmlref");
     case HardwareID:
@@ -143,7 +143,7 @@ public:
     }
     HRESULT GetAdapterByLuid(const LUID& luid, REFIID iid, void** result) override {
         const HRESULT code =
-            createIf<Adapter>(isSameLuid(luid, d3d12::hostLuid), "GetAdapterByLuid", iid, result, this);
+            createIf<Adapter>(isSameLuid(luid, d3d12::hostAdapterLuid), "GetAdapterByLuid", iid, result, this);
         return code == DXGI_ERROR_NOT_FOUND ? E_INVALIDARG : code;
     }
 

@@ -1,6 +1,6 @@
 // dxgi.dll: the adapter that dxcore.dll lists, through DXGI's interfaces. It has no outputs and no swap chains.
 #include "adapter/adapter.h"
-#include "d3d12/luid.h"
+#include "d3d12/host/adapter.h"
 
 #include <algorithm>
 #include <cstring>
@@ -33,7 +33,7 @@ public:
     explicit Adapter(IDXGIFactory* factory) : factory_(factory) {
         ComPtr<IDXCoreAdapterFactory> coreFactory;
         com::check(DXCoreCreateAdapterFactory(coreFactory.GetAddressOf()), "DXCoreCreateAdapterFactory");
-        com::check(coreFactory->GetAdapterByLuid(d3d12::hostLuid, core_.GetAddressOf()),
+        com::check(coreFactory->GetAdapterByLuid(d3d12::hostAdapterLuid, core_.GetAddressOf()),
                    "GetAdapterByLuid (is dmlref's dxcore.dll beside its dxgi.dll?)");
     }
 
@@ -121,7 +121,7 @@ public:
         return createIf<Adapter>(index == 0, "EnumAdapterByGpuPreference", iid, result, this);
     }
     HRESULT EnumAdapterByLuid(LUID luid, REFIID iid, void** result) override {
-        return createIf<Adapter>(isSameLuid(luid, d3d12::hostLuid), "EnumAdapterByLuid", iid, result, this);
+        return createIf<Adapter>(isSameLuid(luid, d3d12::hostAdapterLuid), "EnumAdapterByLuid", iid, result, this);
     }
     HRESULT EnumWarpAdapter(REFIID iid, void** result) override {
         return createIf<Adapter>(true, "EnumWarpAdapter", iid, result, this);

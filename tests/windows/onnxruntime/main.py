@@ -9,13 +9,13 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from queue import Queue
 
-import contrib
 import models
 import node_tests
+import operators
 from outcome import Outcome, Status, Test
 from runner import Runner
 
-SUITES = {"nodes": node_tests.tests, "contrib": contrib.tests, "models": models.tests}
+SUITES = {"nodes": node_tests.tests, "operators": operators.tests, "models": models.tests}
 EXPECTATIONS = tomllib.loads(Path(__file__).with_name("expectations.toml").read_text())
 
 
