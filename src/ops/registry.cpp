@@ -9,19 +9,19 @@ Registry::Registry() : implementations_(allOperators().size() + 1) {
 
     // addElementwiseOperators(*this);
 
-    // addFillOperators(*this);
+    addFillOperators(*this);
 
-    // addIndexingOperators(*this);
+    addIndexingOperators(*this);
 
     // addLinearOperators(*this);
 
-    // addMovementOperators(*this);
+    addMovementOperators(*this);
 
     // addNormalizationOperators(*this);
 
     // addOptimizerOperators(*this);
 
-    // addPoolingOperators(*this);
+    addPoolingOperators(*this);
 
     // addQuantizedOperators(*this);
 

@@ -34,10 +34,11 @@ namespace hn = hwy::HWY_NAMESPACE;
 #include "simd/targets/conversion-inl.h"
 #include "simd/targets/functions-inl.h"
 #include "simd/targets/product-inl.h"
+#include "simd/targets/window-inl.h"
 
 template <typename T>
-constexpr FloatKernels<T> floatKernels = {combineBlocks<T>, multiplyAddBlocks<T>, applyToBlock<T>,
-                                          reduceBlock<T>,   dotBlocks<T>,         multiplyTiles<T>};
+constexpr FloatKernels<T> floatKernels = {combineBlocks<T>, multiplyAddBlocks<T>, applyToBlock<T>,       reduceBlock<T>,
+                                          dotBlocks<T>,     multiplyTiles<T>,     reduceWindowVectors<T>};
 
 constexpr Kernels table = {floatKernels<double>, floatKernels<float>, copyFloatGrid, HWY_TARGET};
 

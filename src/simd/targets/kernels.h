@@ -3,6 +3,7 @@
 
 #include "simd/grid.h"
 #include "simd/matrix.h"
+#include "simd/window.h"
 
 namespace dmlref::simd {
 
@@ -18,6 +19,8 @@ struct FloatKernels {
     T (*reduce)(Reduction, Block<T> x);
     T (*dot)(Block<T> x, Block<T> y);
     void (*multiply)(Matrix<T> a, const T* b, const Index* rowOffsets, Matrix<T> c, Sums sums);
+    /// Returns false, having done nothing, for strides that it has no vector code for.
+    bool (*reduceWindows)(Reduction, const WindowAxis&, Index outer, Index inner, const T* x, T* y);
 };
 
 struct Kernels {

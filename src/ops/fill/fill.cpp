@@ -1,0 +1,153 @@
+// Operators that make their output from their fields.
+#include "core/parallel.h"
+#include "ops/fill/float_value.h"
+#include "ops/registry.h"
+#include "ops/rules.h"
+#include "simd/transfer.h"
+
+#include <algorithm>
+#include <array>
+
+namespace dmlref::ops {
+namespace {
+
+using simd::Block;
+
+template <typename Desc>
+void checkValueType(const Desc& op) {
+    requireScalarType("ValueDataType", op.ValueDataType, op.OutputTensor);
+}
+
+/// `formula(first, values)` sets the elements from row-major position `first` on, which is a multiple of blockLength.
+template <ComputeType T, typename Formula>
+void generate(const Tensor& output, const Formula& formula) {
+    const Index count = output.count();
+    parallelForEach(ceilDivide(count, simd::blockLength), simd::blockLength, [&](Index block) {
+        const Index first = block * simd::blockLength;
+        T storage[simd::blockLength];
+        const Block<T> values(storage, std::min(simd::blockLength, count - first));
+        formula(first, values);
+        simd::write(output, first, values);
+    });
+}
+
+void fillValueConstant(const FillValueConstant& op) {
+    simd::fill(op.OutputTensor, op.Value);
+}
+
+template <ComputeType T>
+void fillSequenceAs(const FillValueSequence& op) {
+    const auto start = op.ValueStart.as<T>();
+    const auto delta = op.ValueDelta.as<T>();
+    generate<T>(op.OutputTensor, [&](Index first, Block<T> values) {
+        for (Index i = 0; i < values.size(); ++i) {
+            values[i] = start + static_cast<T>(first + i) * delta;
+        }
+    });
+}
+
+// Also in fast mode this uses double, as a float cannot count beyond 2^24.
+void fillValueSequence(const FillValueSequence& op) {
+    isFloat(op.ValueDataType) ? fillSequenceAs<double>(op) : fillSequenceAs<std::uint64_t>(op);
+}
+
+void diagonalMatrix1(const DiagonalMatrix1& op) {
+    const Tensor& output = op.OutputTensor;
+    if (op.InputTensor) {
+        simd::copy(*op.InputTensor, output);
+    } else {
+        simd::fill(output, {output.type, 0});
+    }
+    const Index width = output.size(-1);
+    parallelForEach(output.size(-2), output.count() / output.size(-2), [&](Index y) {
+        const auto fillColumns = [&](Index begin, Index end) {
+            if (begin < end) {
+                simd::fill(output.select(-2, y).slice(-1, begin, end - begin), op.Value);
+            }
+        };
+        const Index begin = std::clamp<Index>(y + op.DiagonalFillBegin, 0, width);
+        const Index end = std::clamp<Index>(y + op.DiagonalFillEnd, 0, width);
+        if (op.DiagonalFillBegin <= op.DiagonalFillEnd) {
+            fillColumns(begin, end);
+        } else {
+            fillColumns(0, end);
+            fillColumns(begin, width);
+        }
+    });
+}
+
+void diagonalMatrix(const DiagonalMatrix& op) {
+    const Tensor& output = op.OutputTensor;
+    diagonalMatrix1({std::nullopt, output, output.type, Scalar::of(output.type, op.Value), op.Offset, op.Offset + 1});
+    if (!convertsInRange(op.Value, output.type)) {
+        for (Index y = std::max<Index>(-op.Offset, 0); y < std::min(output.size(-2), output.size(-1) - op.Offset);
+             ++y) {
+            output.select(-2, y).select(-1, y + op.Offset).markAllUndefined();
+        }
+    }
+}
+
+/// Philox 4x32-10 (Salmon, Moraes, Dror and Shaw, "Parallel random numbers: as easy as 1, 2, 3").
+struct Philox {
+    static constexpr Index wordsPerBlock = 4;
+    static constexpr Index stateWords = 6;
+
+    /// Four of the counter, least significant first, then two of the key.
+    std::array<std::uint64_t, stateWords> words;
+
+    Philox advancedBy(Index blocks) const {
+        Philox next = *this;
+        auto carry = static_cast<std::uint64_t>(blocks);
+        for (std::uint64_t& word : std::span(next.words).first<wordsPerBlock>()) {
+            carry += word;
+            word = carry & UINT32_MAX;
+            carry >>= 32;
+        }
+        return next;
+    }
+
+    std::array<std::uint64_t, wordsPerBlock> block() const {
+        std::array c = {words[0], words[1], words[2], words[3]};
+        for (std::uint64_t round = 0; round < 10; ++round) {
+            const std::uint64_t k0 = (words[4] + round * 0x9E3779B9) & UINT32_MAX;
+            const std::uint64_t k1 = (words[5] + round * 0xBB67AE85) & UINT32_MAX;
+            const std::uint64_t p = 0xD2511F53 * c[0];
+            const std::uint64_t q = 0xCD9E8D57 * c[2];
+            c = {(q >> 32) ^ c[1] ^ k0, q & UINT32_MAX, (p >> 32) ^ c[3] ^ k1, p & UINT32_MAX};
+        }
+        return c;
+    }
+};
+
+void checkRandomGenerator(const RandomGenerator& op) {
+    const Tensor& state = op.InputStateTensor;
+    requireSizes(state, Dims::filled(state.rank() - 1, 1).followedBy({Philox::stateWords}),
+                 "the six words of a Philox state");
+}
+
+void randomGenerator(const RandomGenerator& op) {
+    Philox state;
+    simd::read(op.InputStateTensor, 0, Block(state.words.data(), Philox::stateWords));
+    generate<std::uint64_t>(op.OutputTensor, [&](Index first, Block<std::uint64_t> values) {
+        for (Index i = 0; i < values.size(); i += Philox::wordsPerBlock) {
+            const auto words = state.advancedBy((first + i) / Philox::wordsPerBlock).block();
+            std::copy_n(words.begin(), std::min(Philox::wordsPerBlock, values.size() - i), &values[i]);
+        }
+    });
+    if (op.OutputStateTensor) {
+        Philox next = state.advancedBy(ceilDivide(op.OutputTensor.count(), Philox::wordsPerBlock));
+        simd::write(*op.OutputStateTensor, 0, Block(next.words.data(), Philox::stateWords));
+    }
+}
+
+} // namespace
+
+void addFillOperators(Registry& registry) {
+    registry.add<FillValueConstant>(checkValueType, fillValueConstant);
+    registry.add<FillValueSequence>(checkValueType, fillValueSequence);
+    registry.add<DiagonalMatrix>(tableRulesOnly, diagonalMatrix);
+    registry.add<DiagonalMatrix1>(checkValueType, diagonalMatrix1);
+    registry.add<RandomGenerator>(checkRandomGenerator, randomGenerator);
+}
+
+} // namespace dmlref::ops

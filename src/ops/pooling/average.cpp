@@ -1,0 +1,167 @@
+// Both versions of AVERAGE_POOLING, its gradient and its quantized form.
+#include "ops/pooling/pooling.h"
+#include "ops/rules.h"
+#include "simd/transfer.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace dmlref::ops {
+namespace {
+
+using simd::Block;
+using simd::Scratch;
+
+/// For each of a box of windows, the number of its taps: all, or those inside the image.
+template <typename Real>
+Scratch<Real> tapCounts(const Windows& windows, const Box& box, bool includePadding) {
+    Scratch<Real> counts(box.count());
+    counts[0] = 1;
+    Index inner = 1;
+    for (Index axis = windows.rank() - 1; axis >= 0; inner *= box.sizes[axis--]) {
+        const simd::WindowAxis& along = windows[axis];
+        for (Index i = box.sizes[axis] - 1; i >= 0; --i) {
+            const auto taps =
+                static_cast<Real>(includePadding ? along.taps : along.tapsInside(box.start[axis] + i).size());
+            if (inner == 1) {
+                counts[i] = counts[0] * taps;
+            } else {
+                const Block<Real> part = counts.part(i * inner, inner);
+                simd::assign(part, counts.first(inner));
+                part *= taps;
+            }
+        }
+    }
+    return counts;
+}
+
+/// The divisor of an empty window is 1, which makes its average 0.
+template <typename Real>
+Scratch<Real> divisors(const Windows& windows, const Box& box, bool includePadding) {
+    Scratch<Real> counts = tapCounts<Real>(windows, box, includePadding);
+    simd::atLeast(counts, Real{1});
+    return counts;
+}
+
+/// Whether a window runs past the end padding, as the last may in ceil mode.
+bool overhangs(const Pooling& pooling, const Windows& windows, Index axis, Index window) {
+    const simd::WindowAxis& along = windows[axis];
+    return along.position(window, along.taps - 1) >= along.imageSize + pooling.fields.endPadding[axis - 2];
+}
+
+void markUndefinedDivisors(const Pooling& pooling, bool includePadding) {
+    if (pooling.pooled.undefined == nullptr) {
+        return;
+    }
+    const auto mark = [&](Index axis, Index window) { pooling.pooled.select(axis, window).markAllUndefined(); };
+    if (!includePadding) {
+        return pooling.forEachEmptyWindow(mark);
+    }
+    const Windows windows = pooling.windows();
+    for (Index axis = 2; axis < windows.rank(); ++axis) {
+        for (Index window = windows[axis].count - 1; window >= 0 && overhangs(pooling, windows, axis, window);
+             --window) {
+            mark(axis, window);
+        }
+    }
+}
+
+template <typename Real>
+void average(const Pooling& pooling, bool includePadding) {
+    const Windows windows = pooling.windows();
+    pooling.reduce<Real>(simd::Reduction::Sum, unchanged, [&](const Box& box, Block<Real> sums) {
+        sums /= divisors<Real>(windows, box, includePadding);
+    });
+    markUndefinedDivisors(pooling, includePadding);
+}
+
+template <typename Real, typename Desc>
+void averagePooling(const Desc& op) {
+    average<Real>(poolingOf(op), op.IncludePadding);
+}
+
+void averagePoolingGrad(const AveragePoolingGrad& op) {
+    const Pooling pooling = poolingOf(op);
+    const Tensor& output = op.OutputGradientTensor;
+    const Windows windows = pooling.windows();
+    const auto addWindow = [&](const Dims& window, const Box& part, const Windows& local, Block<double> sums) {
+        double divisor = 1;
+        bool isDefined = true;
+        for (Index axis = 2; axis < window.size(); ++axis) {
+            const simd::WindowAxis& along = windows[axis];
+            divisor *= static_cast<double>(op.IncludePadding ? along.taps : along.tapsInside(window[axis]).size());
+            isDefined &= !(op.IncludePadding && overhangs(pooling, windows, axis, window[axis]));
+        }
+        const double share = op.InputGradientTensor.get<double>(window) / divisor;
+        forEachOffset(local.elementsUnder(window, sums.shaped(part.sizes)), [&](Index at) { sums[at] += share; });
+        if (!isDefined) {
+            local.elementsUnder(window, part.of(output)).markAllUndefined();
+        }
+    };
+    sumIntoImage<double>(output, windows, addWindow);
+}
+
+void requirePerTensorOrChannel(const std::optional<Tensor>& parameter, Index channels) {
+    if (parameter) {
+        requireOfSizes(parameter->count() == 1 ||
+                           (parameter->rank() >= 2 && parameter->size(1) == channels && parameter->count() == channels),
+                       *parameter, "it must hold one element, or be [1, C, 1, 1] for the {} channels", channels);
+    }
+}
+
+void checkQuantizedAverage(const QuantizedLinearAveragePooling& op) {
+    checkPooling(op);
+    requirePerTensorOrChannel(op.InputScaleTensor, op.InputTensor.size(1));
+    requirePerTensorOrChannel(op.InputZeroPointTensor, op.InputTensor.size(1));
+    requirePerTensorOrChannel(op.OutputScaleTensor, op.InputTensor.size(1));
+    requirePerTensorOrChannel(op.OutputZeroPointTensor, op.InputTensor.size(1));
+}
+
+/// A scale or zero point; an absent one is 0.
+double ofChannel(const std::optional<Tensor>& parameter, Index channel) {
+    if (!parameter) {
+        return 0;
+    }
+    return parameter->load<double>(parameter->offset + (parameter->count() == 1 ? 0 : channel * parameter->stride(1)));
+}
+
+void quantizedAverage(const QuantizedLinearAveragePooling& op) {
+    const Pooling pooling = poolingOf(op);
+    const Tensor& output = op.OutputTensor;
+    const Windows windows = pooling.windows();
+    pooling.reduce<double>(simd::Reduction::Sum, unchanged, [&](const Box& box, Block<double> sums) {
+        const Scratch<double> inside = tapCounts<double>(windows, box, false);
+        const Scratch<double> divisor = divisors<double>(windows, box, op.IncludePadding);
+        const Index plane = box.sizes.from(2).product();
+        for (Index first = 0; first < sums.size(); first += plane) {
+            const Index channel = box.start[1] + first / plane % box.sizes[1];
+            const Block<double> x = sums.part(first, plane);
+            const Block<double> unit = divisor.part(first, plane);
+            // The one division comes last, so that an exact half stays exact.
+            simd::addProduct(x, inside.part(first, plane), -ofChannel(op.InputZeroPointTensor, channel));
+            x *= ofChannel(op.InputScaleTensor, channel);
+            unit *= ofChannel(op.OutputScaleTensor, channel);
+            x /= unit;
+            simd::apply(simd::Unary::RoundToEven, x);
+            x += ofChannel(op.OutputZeroPointTensor, channel); // writing saturates
+        }
+    });
+    markUndefinedDivisors(pooling, op.IncludePadding);
+    for (Index channel = 0; output.undefined != nullptr && channel < output.size(1); ++channel) {
+        const double ratio = ofChannel(op.InputScaleTensor, channel) / ofChannel(op.OutputScaleTensor, channel);
+        if (ratio == 0 || !std::isfinite(ratio)) {
+            output.select(1, channel).markAllUndefined();
+        }
+    }
+}
+
+} // namespace
+
+void addAveragePooling(Registry& registry) {
+    registry.add<AveragePooling>(checkPooling, averagePooling<double>, averagePooling<float>);
+    registry.add<AveragePooling1>(checkPooling, averagePooling<double>, averagePooling<float>);
+    registry.add<AveragePoolingGrad>(checkPooling, averagePoolingGrad);
+    registry.add<QuantizedLinearAveragePooling>(checkQuantizedAverage, quantizedAverage);
+}
+
+} // namespace dmlref::ops
