@@ -19,7 +19,7 @@ if(EXISTS ${PROJECT_SOURCE_DIR}/conformance/CMakeLists.txt)
 endif()
 
 if(WIN32)
-  include(cmake/WindowsPackage.cmake)
+  include(cmake/Windows.cmake)
   if(DMLREF_BUILD_TESTS)
     add_subdirectory(tests/windows)
   endif()

@@ -14,7 +14,7 @@ pack() {
   need_packages zip unzip
   local name=${package##*/}
   rm -rf "$build/staged" "$build/$name.zip" "$package"
-  cmake --install "$build" --component windows --prefix "$build/staged/$name" --strip >/dev/null
+  cmake --install "$build" --component windows --prefix "$build/staged/$name" >/dev/null
   (cd "$build/staged" && zip -qr "$build/$name.zip" "$name")
   unzip -q "$build/$name.zip" -d "${package%/*}"
   echo "Packed $build/$name.zip"
