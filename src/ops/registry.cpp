@@ -19,7 +19,7 @@ Registry::Registry() : implementations_(allOperators().size() + 1) {
 
     // addNormalizationOperators(*this);
 
-    // addOptimizerOperators(*this);
+    addOptimizerOperators(*this);
 
     addPoolingOperators(*this);
 
@@ -27,11 +27,11 @@ Registry::Registry() : implementations_(allOperators().size() + 1) {
 
     // addRecurrentOperators(*this);
 
-    // addReductionOperators(*this);
+    addReductionOperators(*this);
 
-    // addResamplingOperators(*this);
+    addResamplingOperators(*this);
 
-    // addRoiOperators(*this);
+    addRoiOperators(*this);
 }
 
 const Implementation& Registry::find(OperatorType type) {

@@ -1,0 +1,166 @@
+// BATCH_NORMALIZATION, its training form and the gradients of both.
+#include "ops/normalization/family.h"
+#include "ops/rules.h"
+
+#include <algorithm>
+
+namespace dmlref::ops {
+namespace {
+
+/// The groups of `input` that share one element of `statistic`.
+Groups groupsOf(const Tensor& input, const Dims& statisticSizes, Passes passes) {
+    Dims axes;
+    for (Index axis = 0; axis < input.rank(); ++axis) {
+        if (statisticSizes[axis] == 1) {
+            axes.append(axis);
+        }
+    }
+    return {input.sizes, axes, passes};
+}
+
+void checkInference(const BatchNormalization& op) {
+    for (const Tensor* parameter : {&op.MeanTensor, &op.VarianceTensor, &op.ScaleTensor, &op.BiasTensor}) {
+        requireBroadcastable(*parameter, op.InputTensor);
+    }
+}
+
+/// With the axes in the order of the output's memory. Nothing is summed, so the results stay the same.
+BatchNormalization inMemoryOrder(BatchNormalization op) {
+    const Dims strides = op.OutputTensor.strides;
+    Dims order = Dims::iota(strides.size());
+    std::sort(order.begin(), order.end(), [&](Index a, Index b) { return strides[a] > strides[b]; });
+    for (Tensor* tensor :
+         {&op.InputTensor, &op.MeanTensor, &op.VarianceTensor, &op.ScaleTensor, &op.BiasTensor, &op.OutputTensor}) {
+        *tensor = tensor->permuted(order);
+    }
+    return op;
+}
+
+/// 1 on the axes along which no parameter changes, and elsewhere the input's size.
+Dims parameterSizes(const BatchNormalization& op) {
+    Dims sizes = Dims::filled(op.InputTensor.rank(), 1);
+    for (const Tensor* parameter : {&op.MeanTensor, &op.VarianceTensor, &op.ScaleTensor, &op.BiasTensor}) {
+        for (Index axis = 0; axis < sizes.size(); ++axis) {
+            sizes[axis] = std::max(sizes[axis], parameter->stride(axis) == 0 ? 1 : parameter->size(axis));
+        }
+    }
+    return sizes;
+}
+
+template <std::floating_point Real>
+void normalize(const BatchNormalization& desc) {
+    const BatchNormalization op = inMemoryOrder(desc);
+    const Dims sizes = parameterSizes(op);
+    const Groups groups = groupsOf(op.InputTensor, sizes, Passes::One);
+    const Tensor source = groups.arranged(op.InputTensor);
+    const Tensor target = groups.arranged(op.OutputTensor);
+    const Tensor mean = op.MeanTensor.broadcastTo(sizes);
+    const Tensor variance = op.VarianceTensor.broadcastTo(sizes);
+    const Tensor scale = op.ScaleTensor.broadcastTo(sizes);
+    const Tensor bias = op.BiasTensor.broadcastTo(sizes);
+    Batch<Real>::forEach(groups, [&](Batch<Real>& x) {
+        const PerGroup<Real> factor = inverseDeviation(x.loadPerGroup(variance), op.Epsilon);
+        factor *= x.loadPerGroup(scale);
+        x.load(source);
+        x -= x.loadPerGroup(mean);
+        affine(x, factor, x.loadPerGroup(bias));
+        activate(op.FusedActivation, target.type, x);
+        x.store(target);
+    });
+}
+
+void checkTraining(const BatchNormalizationTraining& op) {
+    requireBroadcastable(op.ScaleTensor, op.InputTensor);
+}
+
+template <std::floating_point Real>
+void normalizeByBatch(const BatchNormalizationTraining& op) {
+    const Groups groups = groupsOf(op.InputTensor, op.ScaleTensor.sizes, Passes::Several);
+    const Tensor source = groups.arranged(op.InputTensor);
+    const Tensor target = groups.arranged(op.OutputTensor);
+    const std::optional<Tensor> addend = arrangedIfPresent(groups, op.FusedAddTensor);
+    Batch<Real>::forEach(groups, [&](Batch<Real>& x) {
+        x.load(source);
+        const PerGroup<Real> average = mean(x);
+        x.storePerGroup(op.OutputMeanTensor, average);
+        x -= average;
+        const PerGroup<Real> variance = meanSquare(x);
+        x.storePerGroup(op.OutputVarianceTensor, variance);
+
+        const PerGroup<Real> factor = inverseDeviation(variance, op.Epsilon);
+        factor *= x.loadPerGroup(op.ScaleTensor);
+        affine(x, factor, x.loadPerGroup(op.BiasTensor));
+        if (addend) {
+            x += *addend;
+        }
+        activate(op.FusedActivation, target.type, x);
+        x.store(target);
+    });
+}
+
+template <typename Desc>
+void checkGradient(const Desc& op) {
+    requireBroadcastable(op.MeanTensor, op.InputTensor);
+}
+
+/// Loads dy - mean(dy) - c * mean(dy * c) * r^2, where c = input - mean(input): the incoming gradient, less what flows
+/// back through the batch's mean and variance.
+template <std::floating_point Real>
+void loadThroughStatistics(Batch<Real>& x, const Tensor& input, const Tensor& dy, PerGroup<Real> r) {
+    x.load(dy);
+    const PerGroup<Real> meanOfDy = mean(x);
+    x.load(input);
+    const PerGroup<Real> meanOfInput = mean(x);
+    x -= meanOfInput;
+    x *= dy;
+    const PerGroup<Real> slope = mean(x);
+    slope *= r;
+    slope *= r;
+    slope *= Real{-1};
+
+    x.load(input);
+    x -= meanOfInput;
+    x *= slope;
+    x += dy;
+    x -= meanOfDy;
+}
+
+template <std::floating_point Real, typename Desc>
+void gradients(const Desc& op) {
+    const Groups groups = groupsOf(op.InputTensor, op.MeanTensor.sizes, Passes::Several);
+    const Tensor input = groups.arranged(op.InputTensor);
+    const Tensor dy = groups.arranged(op.InputGradientTensor);
+    const Tensor dx = groups.arranged(op.OutputGradientTensor);
+    Batch<Real>::forEach(groups, [&](Batch<Real>& x) {
+        const PerGroup<Real> r = inverseDeviation(x.loadPerGroup(op.VarianceTensor), op.Epsilon);
+
+        x.load(input);
+        x -= x.loadPerGroup(op.MeanTensor);
+        x *= dy;
+        const PerGroup<Real> scaleGradient = sum(x);
+        scaleGradient *= r;
+        x.storePerGroup(op.OutputScaleGradientTensor, scaleGradient);
+
+        x.load(dy);
+        x.storePerGroup(op.OutputBiasGradientTensor, sum(x));
+
+        if constexpr (std::is_same_v<Desc, BatchNormalizationTrainingGrad>) {
+            loadThroughStatistics(x, input, dy, r);
+        }
+        const PerGroup<Real> factor = x.loadPerGroup(op.ScaleTensor);
+        factor *= r;
+        x *= factor;
+        x.store(dx);
+    });
+}
+
+} // namespace
+
+void addBatchNormalizationOperators(Registry& registry) {
+    registry.add<BatchNormalization>(checkInference, normalize<double>, normalize<float>);
+    registry.add<BatchNormalizationTraining>(checkTraining, normalizeByBatch<double>, normalizeByBatch<float>);
+    registry.add<BatchNormalizationGrad>(checkGradient, gradients<double>, gradients<float>);
+    registry.add<BatchNormalizationTrainingGrad>(checkGradient, gradients<double>, gradients<float>);
+}
+
+} // namespace dmlref::ops

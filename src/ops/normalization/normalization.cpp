@@ -1,0 +1,115 @@
+// MEAN_VARIANCE_NORMALIZATION in its three versions, and LP_NORMALIZATION.
+#include "ops/normalization/family.h"
+#include "ops/rules.h"
+
+namespace dmlref::ops {
+namespace {
+
+MeanVarianceNormalization2 newest(const MeanVarianceNormalization2& op) {
+    return op;
+}
+
+template <typename Desc>
+MeanVarianceNormalization2 withAxes(const Desc& op, std::span<const Index> axes) {
+    return {.InputTensor = op.InputTensor,
+            .ScaleTensor = op.ScaleTensor,
+            .BiasTensor = op.BiasTensor,
+            .OutputTensor = op.OutputTensor,
+            .AxisCount = std::ssize(axes),
+            .Axes = axes,
+            .UseMean = true,
+            .UseVariance = op.NormalizeVariance,
+            .Epsilon = op.Epsilon,
+            .FusedActivation = op.FusedActivation};
+}
+
+MeanVarianceNormalization2 newest(const MeanVarianceNormalization1& op) {
+    return withAxes(op, op.Axes);
+}
+
+MeanVarianceNormalization2 newest(const MeanVarianceNormalization& op) {
+    static constexpr Index channelHeightWidth[] = {1, 2, 3};
+    return withAxes(op, std::span(channelHeightWidth).subspan(op.CrossChannel ? 0 : 1));
+}
+
+void checkMeanVariance(const MeanVarianceNormalization2& op) {
+    requireAxes("Axes", op.Axes, op.InputTensor);
+    if (op.ScaleTensor) {
+        requireBroadcastable(*op.ScaleTensor, op.InputTensor);
+    }
+    if (op.BiasTensor) {
+        requireBroadcastable(*op.BiasTensor, op.InputTensor);
+    }
+}
+
+template <std::floating_point Real>
+void normalizeMeanVariance(const MeanVarianceNormalization2& op) {
+    const Groups groups(op.InputTensor.sizes, op.Axes, Passes::Several);
+    const Tensor source = groups.arranged(op.InputTensor);
+    const Tensor target = groups.arranged(op.OutputTensor);
+    const std::optional<Tensor> scale = arrangedIfPresent(groups, op.ScaleTensor);
+    const std::optional<Tensor> bias = arrangedIfPresent(groups, op.BiasTensor);
+    Batch<Real>::forEach(groups, [&](Batch<Real>& x) {
+        x.load(source);
+        if (op.UseMean) {
+            x -= mean(x);
+        }
+        if (op.UseVariance) {
+            x *= inverseDeviation(meanSquare(x), op.Epsilon);
+        }
+        if (scale) {
+            x *= *scale;
+        }
+        if (bias) {
+            x += *bias;
+        }
+        activate(op.FusedActivation, target.type, x);
+        x.store(target);
+    });
+}
+
+template <typename Desc>
+void addMeanVariance(Registry& registry) {
+    registry.add<Desc>([](const Desc& op) { checkMeanVariance(newest(op)); },
+                       [](const Desc& op) { normalizeMeanVariance<double>(newest(op)); },
+                       [](const Desc& op) { normalizeMeanVariance<float>(newest(op)); });
+}
+
+void checkLp(const LpNormalization& op) {
+    requireAxis("Axis", op.Axis, op.InputTensor);
+    require(op.P == 1 || op.P == 2, "P", op.P, "it must be 1 or 2");
+}
+
+template <std::floating_point Real>
+void normalizeLp(const LpNormalization& op) {
+    const Groups groups(op.InputTensor.sizes, Dims{op.Axis}, Passes::Several);
+    const Tensor source = groups.arranged(op.InputTensor);
+    const Tensor target = groups.arranged(op.OutputTensor);
+    Batch<Real>::forEach(groups, [&](Batch<Real>& x) {
+        x.load(source);
+        PerGroup<Real> norm;
+        if (op.P == 1) {
+            apply(simd::Unary::Abs, x);
+            norm = sum(x);
+            x.load(source);
+        } else {
+            norm = squareRoot(sumOfSquares(x));
+        }
+        norm += Real{op.Epsilon};
+        x *= reciprocal(norm);
+        x.store(target);
+    });
+}
+
+} // namespace
+
+void addNormalizationOperators(Registry& registry) {
+    addMeanVariance<MeanVarianceNormalization>(registry);
+    addMeanVariance<MeanVarianceNormalization1>(registry);
+    addMeanVariance<MeanVarianceNormalization2>(registry);
+    registry.add<LpNormalization>(checkLp, normalizeLp<double>, normalizeLp<float>);
+    addBatchNormalizationOperators(registry);
+    addLocalResponseOperators(registry);
+}
+
+} // namespace dmlref::ops

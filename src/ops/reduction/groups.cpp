@@ -1,0 +1,80 @@
+#include "ops/reduction/groups.h"
+
+#include "core/parallel.h"
+
+#include <algorithm>
+
+namespace dmlref::ops {
+namespace {
+
+/// Tiles of this many elements stay in the first-level cache, and of that many in the second.
+constexpr Index smallTile = 2 * simd::blockLength;
+constexpr Index largeTile = 32 * simd::blockLength;
+
+/// Below these lengths, a line costs more to start than to compute.
+constexpr Index shortestGroupLine = 32;
+constexpr Index shortestCrossLine = 16;
+
+constexpr Index leastCrossWidth = 256;
+
+} // namespace
+
+void requireAxes(std::string_view field, std::span<const Index> axes, const Tensor& tensor) {
+    if (axes.empty()) {
+        refuse(field, "empty", "AxisCount must be at least 1");
+    }
+    Dims seen;
+    for (const Index axis : axes) {
+        if (axis >= tensor.rank()) {
+            refuse(field, toString(axes), "each must be below the rank of {}, which is {}", tensor.name, tensor.rank());
+        }
+        if (seen.contains(axis)) {
+            refuse(field, toString(axes), "no axis may be listed twice");
+        }
+        seen.append(axis);
+    }
+}
+
+Groups::Groups(const Dims& sizes, std::span<const Index> axes, Passes passes) : sizes_(sizes) {
+    Dims reducedAxes;
+    Index adjacentGroups = 1;
+    for (Index axis = 0; axis < sizes.size(); ++axis) {
+        if (std::find(axes.begin(), axes.end(), axis) != axes.end()) {
+            reducedAxes.append(axis);
+            length_ *= sizes[axis];
+            adjacentGroups = sizes[axis] == 1 ? adjacentGroups : 1;
+        } else {
+            keptAxes_.append(axis);
+            count_ *= sizes[axis];
+            adjacentGroups *= sizes[axis];
+        }
+    }
+    linesAreGroups_ = adjacentGroups < shortestCrossLine && (length_ >= shortestGroupLine || length_ >= count_);
+    order_ = linesAreGroups_ ? keptAxes_.followedBy(reducedAxes) : reducedAxes.followedBy(keptAxes_);
+
+    Index width = simd::blockLength;
+    if (linesAreGroups_) {
+        width = std::max<Index>(smallTile / length_, 1);
+    } else if (length_ <= largeTile / leastCrossWidth) {
+        width = std::clamp(roundUp(smallTile / length_, shortestCrossLine), leastCrossWidth, simd::blockLength);
+    }
+    tileWidth_ = std::min(width, count_);
+    const bool keepsWholeGroups = passes == Passes::Several && tileWidth_ * length_ <= largeTile;
+    tileLength_ = keepsWholeGroups ? length_ : std::min(length_, smallTile / tileWidth_);
+}
+
+Tensor Groups::membersOf(const Tensor& tensor, Index group) const {
+    Tensor members = tensor;
+    for (Index i = keptAxes_.size() - 1; i >= 0; --i) {
+        const Index axis = keptAxes_[i];
+        members = members.slice(axis, group % sizes_[axis], 1);
+        group /= sizes_[axis];
+    }
+    return members;
+}
+
+void Groups::parallelForBatches(FunctionRef<void(Index, Index)> body) const {
+    parallelFor(ceilDivide(count_, tileWidth_), tileWidth_ * length_, body);
+}
+
+} // namespace dmlref::ops

@@ -1,0 +1,70 @@
+// CUMULATIVE_SUMMATION and CUMULATIVE_PRODUCT.
+#include "ops/reduction/family.h"
+#include "ops/reduction/groups.h"
+#include "ops/rules.h"
+
+#include <functional>
+
+namespace dmlref::ops {
+namespace {
+
+template <typename Desc>
+void check(const Desc& op) {
+    requireAxis("Axis", op.Axis, op.InputTensor);
+}
+
+template <ComputeType T, typename Desc, typename Operation>
+void scanAs(const Desc& op, bool isExclusive, Operation operation, T identity) {
+    const Groups groups(op.InputTensor.sizes, Dims{op.Axis}, Passes::One);
+    const auto inScanOrder = [&](const Tensor& tensor) {
+        return groups.arranged(op.AxisDirection == AxisDirection::Decreasing ? tensor.reversed(op.Axis) : tensor);
+    };
+    const Tensor source = inScanOrder(op.InputTensor);
+    const Tensor target = inScanOrder(op.OutputTensor);
+    groups.parallelForBatches([&](Index begin, Index end) {
+        const simd::Scratch<T> storage(GroupTile<T>::storageSize(groups));
+        const simd::Scratch<T> running(groups.tileWidth());
+        for (Index batch = begin; batch < end; ++batch) {
+            simd::assign(running, identity);
+            for (Index position = 0; position < groups.length(); position += groups.tileLength()) {
+                const GroupTile<T> tile(groups, groups.batch(batch), position, storage);
+                tile.read(source);
+                tile.forEachElement([&](T& value, Index group, Index) {
+                    const T before = running[group];
+                    const T after = operation(before, value);
+                    running[group] = after;
+                    value = isExclusive ? before : after;
+                });
+                tile.write(target);
+            }
+        }
+    });
+}
+
+/// Floats run in double in every mode, which costs a serial loop nothing. Unsigned arithmetic gives signed integers
+/// the right low bits too.
+template <typename Desc, typename Operation>
+void scan(const Desc& op, bool isExclusive, Operation operation, int identity) {
+    if (isFloat(op.InputTensor.type)) {
+        scanAs<double>(op, isExclusive, operation, identity);
+    } else {
+        scanAs<std::uint64_t>(op, isExclusive, operation, identity);
+    }
+}
+
+void cumulativeSum(const CumulativeSummation& op) {
+    scan(op, op.HasExclusiveSum, std::plus(), 0);
+}
+
+void cumulativeProduct(const CumulativeProduct& op) {
+    scan(op, op.HasExclusiveProduct, std::multiplies(), 1);
+}
+
+} // namespace
+
+void addScanOperators(Registry& registry) {
+    registry.add<CumulativeSummation>(check, cumulativeSum);
+    registry.add<CumulativeProduct>(check, cumulativeProduct);
+}
+
+} // namespace dmlref::ops
