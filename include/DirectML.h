@@ -5,6 +5,8 @@
 
 #ifndef _WIN32
 #include <wsl/winadapter.h>
+#elif defined(__MINGW32__)
+#include <unknwn.h> // DirectX-Headers' d3d12.h asks for a newer rpcndr.h than mingw has, unless it is already included
 #endif
 #include <d3d12.h>
 
