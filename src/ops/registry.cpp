@@ -3,34 +3,20 @@
 namespace dmlref::ops {
 
 Registry::Registry() : implementations_(allOperators().size() + 1) {
-    // addActivationOperators(*this);
-
-    // addAttentionOperators(*this);
-
-    // addElementwiseOperators(*this);
-
+    addActivationOperators(*this);
+    addAttentionOperators(*this);
+    addElementwiseOperators(*this);
     addFillOperators(*this);
-
     addIndexingOperators(*this);
-
-    // addLinearOperators(*this);
-
+    addLinearOperators(*this);
     addMovementOperators(*this);
-
-    // addNormalizationOperators(*this);
-
+    addNormalizationOperators(*this);
     addOptimizerOperators(*this);
-
     addPoolingOperators(*this);
-
-    // addQuantizedOperators(*this);
-
-    // addRecurrentOperators(*this);
-
+    addQuantizedOperators(*this);
+    addRecurrentOperators(*this);
     addReductionOperators(*this);
-
     addResamplingOperators(*this);
-
     addRoiOperators(*this);
 }
 

@@ -6,6 +6,9 @@
 
 namespace dmlref::simd {
 
+/// The rows of a product that the kernel keeps in registers.
+inline constexpr Index kernelRows = 6;
+
 /// The kernel reads and writes rows in whole vectors, so each row has room for a multiple of this many columns.
 inline constexpr Index columnPadding = 16;
 
@@ -50,50 +53,12 @@ private:
     Scratch<T> storage_;
 };
 
-/// The right-hand side of a product, cut into panels of columns so that the kernel reads memory in order.
-template <std::floating_point T>
-struct Panels {
-    static constexpr Index width = 256 / sizeof(T);
-
-    T* data = nullptr;
-    Index depth = 0;
-    Index columns = 0;
-    Index panelStride = 0;
-
-    Panels depthRange(Index first, Index count) const { return {data + first * width, count, columns, panelStride}; }
-    /// `first` is a multiple of `width`.
-    Panels columnRange(Index first, Index count) const {
-        return {data + first / width * panelStride, depth, count, panelStride};
-    }
-};
-
-/// Copies a [depth, columns] tensor into a [panels, depth, width] one, with zeros in the columns that are left over.
-void packPanels(const Tensor& source, const Tensor& panels);
-
-/// Room for Panels of up to a given size.
-template <std::floating_point T>
-class ScratchPanels {
-public:
-    ScratchPanels(Index depth, Index columns) : storage_(checkedMultiply(depth, roundUp(columns, Panels<T>::width))) {}
-
-    /// Fills the room from a [depth, columns] tensor.
-    Panels<T> load(const Tensor& source) const;
-    /// Likewise from what packPanels wrote, unless that can be used in place.
-    Panels<T> loadPacked(const Tensor& panels, Index columns) const;
-
-private:
-    Scratch<T> storage_;
-};
-
 enum class Sums { Start, Continue };
 
-/// c = a * b, or with Sums::Continue c += a * b, on the calling thread. The rows of c must be padded.
-template <std::floating_point T>
-void multiply(Matrix<T> a, Panels<T> b, Matrix<T> c, Sums sums = Sums::Start);
-
-/// The same, where row k of b is at `b + rowOffsets[k]`. Rows may overlap, as the windows of a convolution do, and
-/// each must be readable up to the padding of c.
-template <std::floating_point T>
-void multiply(Matrix<T> a, const T* b, const Index* rowOffsets, Matrix<T> c, Sums sums);
+/// c = a * b, or with Sums::Continue c += a * b, on the calling thread. Row k of b is at `b + rowOffsets[k]`; rows may
+/// overlap, as the windows of a convolution do. The rows of c must be padded, and those of b readable as far.
+/// B is T, or float with double as T.
+template <std::floating_point T, std::floating_point B>
+void multiplyRows(Matrix<T> a, const B* b, const Index* rowOffsets, Matrix<T> c, Sums sums);
 
 } // namespace dmlref::simd

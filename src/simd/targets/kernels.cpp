@@ -38,9 +38,10 @@ namespace hn = hwy::HWY_NAMESPACE;
 
 template <typename T>
 constexpr FloatKernels<T> floatKernels = {combineBlocks<T>, multiplyAddBlocks<T>, applyToBlock<T>,       reduceBlock<T>,
-                                          dotBlocks<T>,     multiplyTiles<T>,     reduceWindowVectors<T>};
+                                          dotBlocks<T>,     multiplyTiles<T, T>,  reduceWindowVectors<T>};
 
-constexpr Kernels table = {floatKernels<double>, floatKernels<float>, copyFloatGrid, HWY_TARGET};
+constexpr Kernels table = {floatKernels<double>, floatKernels<float>, multiplyTiles<double, float>, copyFloatGrid,
+                           HWY_TARGET};
 
 } // namespace
 } // namespace dmlref::simd::HWY_NAMESPACE

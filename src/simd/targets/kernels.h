@@ -7,9 +7,6 @@
 
 namespace dmlref::simd {
 
-/// The rows of c that the product keeps in registers.
-inline constexpr Index kernelRows = 6;
-
 template <typename T>
 struct FloatKernels {
     void (*combine)(Binary, Block<T> x, BlockOrValue<T> y);
@@ -26,6 +23,7 @@ struct FloatKernels {
 struct Kernels {
     FloatKernels<double> forDouble;
     FloatKernels<float> forFloat;
+    void (*multiplyByFloats)(Matrix<double> a, const float* b, const Index* rowOffsets, Matrix<double> c, Sums sums);
     /// Returns false, having done nothing, for types and strides that it has no vector code for.
     bool (*copyGrid)(const Grid& source, const Grid& target, Index rows, Index columns);
     std::int64_t highwayTarget;

@@ -3,8 +3,17 @@
 /// With kernelRows rows, as many vectors of sums as leave registers for one row of b and one element of a.
 constexpr Index kernelVectors = HWY_TARGET == HWY_AVX3 ? 4 : 2;
 
-template <typename T, Index rows, Index vectors>
-HWY_NOINLINE void multiplyTile(const T* a, Index aStride, Index depth, const T* b, const Index* rowOffsets, T* c,
+template <typename D, typename B>
+HWY_INLINE hn::Vec<D> loadWidened(D d, const B* values) {
+    if constexpr (std::is_same_v<hn::TFromD<D>, B>) {
+        return hn::LoadU(d, values);
+    } else {
+        return hn::PromoteTo(d, hn::LoadU(hn::Rebind<B, D>(), values));
+    }
+}
+
+template <typename T, typename B, Index rows, Index vectors>
+HWY_NOINLINE void multiplyTile(const T* a, Index aStride, Index depth, const B* b, const Index* rowOffsets, T* c,
                                Index cStride, Sums start) {
     const Tag<T> d;
     Vector<T> sums[rows * vectors];
@@ -14,11 +23,11 @@ HWY_NOINLINE void multiplyTile(const T* a, Index aStride, Index depth, const T* 
             start == Sums::Start ? hn::Zero(d) : hn::LoadU(d, c + i / vectors * cStride + i % vectors * lanesOf<T>);
     }
     for (Index k = 0; k < depth; ++k) {
-        const T* bRow = b + rowOffsets[k];
+        const B* bRow = b + rowOffsets[k];
         Vector<T> right[vectors];
 #pragma GCC unroll 4
         for (Index v = 0; v < vectors; ++v) {
-            right[v] = hn::LoadU(d, bRow + v * lanesOf<T>);
+            right[v] = loadWidened(d, bRow + v * lanesOf<T>);
         }
 #pragma GCC unroll 24
         for (Index i = 0; i < rows * vectors; ++i) {
@@ -32,14 +41,14 @@ HWY_NOINLINE void multiplyTile(const T* a, Index aStride, Index depth, const T* 
 }
 
 /// multiplyTile for every shape, by (rows - 1) * kernelVectors + (vectors - 1).
-template <typename T, Index... shape>
+template <typename T, typename B, Index... shape>
 constexpr auto tileKernels(std::integer_sequence<Index, shape...>) {
-    return std::array{multiplyTile<T, shape / kernelVectors + 1, shape % kernelVectors + 1>...};
+    return std::array{multiplyTile<T, B, shape / kernelVectors + 1, shape % kernelVectors + 1>...};
 }
 
-template <typename T>
-void multiplyTiles(Matrix<T> a, const T* b, const Index* rowOffsets, Matrix<T> c, Sums start) {
-    static constexpr auto byShape = tileKernels<T>(std::make_integer_sequence<Index, kernelRows * kernelVectors>());
+template <typename T, typename B>
+void multiplyTiles(Matrix<T> a, const B* b, const Index* rowOffsets, Matrix<T> c, Sums start) {
+    static constexpr auto byShape = tileKernels<T, B>(std::make_integer_sequence<Index, kernelRows * kernelVectors>());
     for (Index column = 0; column < c.columns; column += kernelVectors * lanesOf<T>) {
         const Index vectors = std::min(kernelVectors, ceilDivide(c.columns - column, lanesOf<T>));
         for (Index row = 0; row < c.rows; row += kernelRows) {

@@ -1,0 +1,77 @@
+// Turns a formula into an operator. A formula is a lambda without captures, on blocks or on single values.
+#pragma once
+
+#include "ops/registry.h"
+#include "simd/map.h"
+
+namespace dmlref::ops {
+
+/// Applies a formula on single values to each element of its blocks, and leaves the results in the first.
+template <ComputeType T, typename Formula>
+struct OnValues {
+    void operator()(simd::Block<T> x, auto... others) const {
+        for (Index i = 0; i < x.size(); ++i) {
+            x[i] = static_cast<T>(Formula{}(x[i], others[i]...));
+        }
+    }
+};
+
+/// Output = formula(Input * Scale + Bias)
+template <ComputeType T>
+void mapUnary(const Tensor& input, const Tensor& output, const std::optional<ScaleBias>& scaleBias,
+              FunctionRef<void(simd::Block<T>)> formula) {
+    const auto scaled = [&](simd::Block<T> x) {
+        if constexpr (std::is_floating_point_v<T>) {
+            if (scaleBias) {
+                simd::affine(x, scaleBias->scale, scaleBias->bias);
+            }
+        }
+        formula(x);
+    };
+    simd::map<T>(output, scaled, input);
+}
+
+/// Output = formula(A, B)
+template <ComputeType T>
+void mapBinary(const Tensor& a, const Tensor& b, const Tensor& output,
+               FunctionRef<void(simd::Block<T>, simd::Block<T>)> formula) {
+    simd::map<T>(output, formula, a, b);
+}
+
+template <typename Desc>
+std::optional<ScaleBias> scaleBiasOf(const Desc& op) {
+    if constexpr (requires { op.ScaleBias; }) {
+        return op.ScaleBias;
+    } else {
+        return std::nullopt;
+    }
+}
+
+/// Like withComputeType, but integers that are scaled first are computed in double.
+template <typename Real, typename Desc, typename Body>
+void withScaledComputeType(const Desc& op, const Body& body) {
+    if (scaleBiasOf(op) && !isFloat(op.InputTensor.type)) {
+        body(double{});
+    } else {
+        withComputeType<Real>(op.InputTensor.type, body);
+    }
+}
+
+/// For the oracle: marks the outputs where `isUndefined` holds of the inputs.
+template <ComputeType T, typename Predicate, typename... Inputs>
+void markUndefinedWhere(const Tensor& output, const Predicate& isUndefined, const Inputs&... inputs) {
+    if (output.undefined != nullptr) {
+        Tensor marks = output;
+        marks.storage = DataType::Uint8;
+        marks.data = reinterpret_cast<std::byte*>(output.undefined);
+        simd::mapEach<T>(marks, isUndefined, inputs...);
+    }
+}
+
+void addArithmeticOperators(Registry& registry);
+void addBitwiseOperators(Registry& registry);
+void addClipOperators(Registry& registry);
+void addFunctionOperators(Registry& registry);
+void addLogicalOperators(Registry& registry);
+
+} // namespace dmlref::ops

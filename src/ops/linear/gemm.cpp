@@ -1,0 +1,118 @@
+#include "ops/linear/gemm.h"
+
+#include "ops/activation/activate.h"
+#include "ops/reduction/softmax.h"
+#include "ops/registry.h"
+#include "ops/rules.h"
+#include "simd/product.h"
+#include "simd/tile.h"
+#include "simd/transfer.h"
+
+namespace dmlref::ops {
+namespace {
+
+Tensor transformed(const Tensor& tensor, MatrixTransform transform) {
+    return transform == MatrixTransform::Transpose ? tensor.transposed() : tensor;
+}
+
+bool fusesSoftmax(const Gemm& op) {
+    return op.FusedActivation != nullptr && (op.FusedActivation->type() == OperatorType::ActivationSoftmax ||
+                                             op.FusedActivation->type() == OperatorType::ActivationSoftmax1);
+}
+
+void check(const Gemm& op) {
+    checkProductSizes(transformed(op.ATensor, op.TransA), transformed(op.BTensor, op.TransB), op.OutputTensor);
+    if (fusesSoftmax(op)) {
+        softmaxAxes(*op.FusedActivation, op.OutputTensor);
+    }
+}
+
+/// Output = FusedActivation(Alpha * A * B + Beta * C), for an element-wise activation
+template <typename Real>
+void multiplyAndActivate(const Gemm& op) {
+    const simd::Factor a{transformed(op.ATensor, op.TransA)};
+    const simd::Factor b{.values = transformed(op.BTensor, op.TransB), .packed = op.BTensor.packed};
+    simd::multiplyTensors<Real>(a, b, [&](const simd::ProductTile<Real>& tile) {
+        const simd::Scratch<Real> c(op.CTensor ? tile.sums.columns : 0);
+        for (Index row = 0; row < tile.sums.rows; ++row) {
+            const simd::Block<Real> y = tile.sums.row(row);
+            if (op.Alpha != 1) {
+                y *= op.Alpha;
+            }
+            if (op.CTensor) {
+                simd::read(tile.within(*op.CTensor), row * y.size(), c);
+                simd::addProduct(y, c, op.Beta);
+            }
+            activate(op.FusedActivation, op.OutputTensor.type, y);
+        }
+        simd::copyTile(tile.sums.tensor(), tile.within(op.OutputTensor));
+    });
+}
+
+/// A softmax needs whole groups of unrounded values, so the product is taken in slabs that hold whole groups.
+template <typename Real>
+void multiplyAndSoftmax(const Gemm& op, const Dims& axes) {
+    constexpr Index mostSlabElements = 1 << 22;
+    const Tensor& output = op.OutputTensor;
+    for (Index axis = 0; axis < output.rank() && output.count() > mostSlabElements; ++axis) {
+        if (axes.contains(axis) || output.size(axis) == 1) {
+            continue;
+        }
+        const Index half = output.size(axis) / 2;
+        for (const auto& [first, count] : {std::pair(Index{0}, half), std::pair(half, output.size(axis) - half)}) {
+            Gemm slab = op;
+            slab.ATensor = axis == output.rank() - 1 ? op.ATensor : op.ATensor.slice(axis, first, count);
+            slab.BTensor = axis == output.rank() - 2 ? op.BTensor : op.BTensor.slice(axis, first, count);
+            slab.BTensor.packed = axis == output.rank() - 2 ? op.BTensor.packed : nullptr;
+            slab.OutputTensor = output.slice(axis, first, count);
+            if (op.CTensor) {
+                slab.CTensor = op.CTensor->slice(axis, first, count);
+            }
+            multiplyAndSoftmax<Real>(slab, axes);
+        }
+        return;
+    }
+    const simd::Scratch<Real> logits(output.count());
+    Gemm product = op;
+    product.OutputTensor = logits.shaped(output.sizes);
+    product.FusedActivation = nullptr;
+    multiplyAndActivate<Real>(product);
+    softmax<Real>(product.OutputTensor, output, axes);
+}
+
+template <typename Real>
+void gemm(const Gemm& op) {
+    if (!fusesSoftmax(op)) {
+        return multiplyAndActivate<Real>(op);
+    }
+    Gemm upright = op;
+    upright.ATensor = transformed(op.ATensor, op.TransA);
+    upright.BTensor = transformed(op.BTensor, op.TransB);
+    upright.TransA = upright.TransB = MatrixTransform::None;
+    multiplyAndSoftmax<Real>(upright, softmaxAxes(*op.FusedActivation, op.OutputTensor));
+}
+
+Tensor rightFactorOf(const Arguments& arguments) {
+    const Gemm op = Gemm::from(arguments);
+    return transformed(op.BTensor, op.TransB);
+}
+
+} // namespace
+
+void checkProductSizes(const Tensor& a, const Tensor& b, const Tensor& output) {
+    const Dims leading = a.sizes.first(a.rank() - 2);
+    const Dims expected = leading.followedBy({a.size(-1), b.size(-1)});
+    require(b.sizes == expected, fmt::format("{}.Sizes, after any transpose,", b.name), b.sizes,
+            "it must be [..., K, N] = {}, as {} is [..., M, K] = {}", expected, a.name, a.sizes);
+    requireSizes(output, leading.followedBy({a.size(-2), b.size(-1)}), "[..., M, N]");
+}
+
+void addGemm(Registry& registry) {
+    registry.add<Gemm>(check, gemm<double>, gemm<float>).packing = {
+        .slot = 1,
+        .bytes = [](const Arguments& arguments) { return simd::packedFactorBytes(rightFactorOf(arguments)); },
+        .pack = [](const Arguments& arguments,
+                   std::byte* packed) { simd::packFactor(rightFactorOf(arguments), packed); }};
+}
+
+} // namespace dmlref::ops

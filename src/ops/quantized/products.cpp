@@ -1,0 +1,231 @@
+// Matrix products and convolutions of integers. A sum of fewer than 2^32 products of 9-bit differences is exact in
+// double, so they run on the same tuned kernels as floats.
+#include "core/parallel.h"
+#include "ops/linear/convolution.h"
+#include "ops/linear/gemm.h"
+#include "ops/quantized/quantization.h"
+#include "ops/registry.h"
+#include "ops/rules.h"
+#include "simd/product.h"
+#include "simd/tile.h"
+#include "simd/transfer.h"
+
+namespace dmlref::ops {
+namespace {
+
+using Values = simd::Block<double>;
+using ProductTile = simd::ProductTile<double>;
+using CorrelationTile = simd::CorrelationTile<double>;
+
+/// Storing a double would saturate, where a 32-bit accumulator wraps.
+void wrapToInt32(simd::Matrix<double> sums) {
+    for (Index row = 0; row < sums.rows; ++row) {
+        for (double& sum : sums.row(row)) {
+            sum = static_cast<std::int32_t>(static_cast<std::int64_t>(sum));
+        }
+    }
+}
+
+/// One element, or `count` of them along one axis. `axis` counts from the end; rank 1 has no other axis to use.
+void requireOneOrPer(const std::optional<Tensor>& parameter, Index count, Index axis, const char* meaning) {
+    if (parameter && parameter->count() != 1) {
+        const Index along = std::max<Index>(parameter->rank() + axis, 0);
+        requireOfSizes(parameter->sizes == Dims::filled(parameter->rank(), 1).with(along, count), *parameter,
+                       "it must have one element, or one per {} ({}) in dimension {}", meaning, count, along);
+    }
+}
+
+/// A parameter as a list of `count` values.
+Tensor listOf(const std::optional<Tensor>& parameter, Index count) {
+    return orZero(parameter).merged().broadcastTo({count});
+}
+
+// ---- Matrix products
+
+void requirePerRow(const std::optional<Tensor>& parameter, const Tensor& output) {
+    requireOneOrPer(parameter, output.size(-2), -2, "row");
+}
+
+void requirePerColumn(const std::optional<Tensor>& parameter, const Tensor& output) {
+    requireOneOrPer(parameter, output.size(-1), -1, "column");
+}
+
+template <typename Desc>
+void checkProduct(const Desc& op) {
+    checkProductSizes(op.ATensor, op.BTensor, op.OutputTensor);
+    requirePerRow(op.AZeroPointTensor, op.OutputTensor);
+    requirePerColumn(op.BZeroPointTensor, op.OutputTensor);
+    if constexpr (requires { op.AScaleTensor; }) {
+        requirePerRow(op.AScaleTensor, op.OutputTensor);
+        requirePerColumn(op.BScaleTensor, op.OutputTensor);
+    }
+    if constexpr (requires { op.OutputScaleTensor; }) {
+        requirePerRow(op.OutputScaleTensor, op.OutputTensor);
+        requirePerRow(op.OutputZeroPointTensor, op.OutputTensor);
+    }
+}
+
+/// Sums of products of wider integers outgrow a double, so these are taken in 128 bits, a row at a time.
+void multiplyWideIntegers(const simd::Factor& a, const simd::Factor& b, FunctionRef<void(const ProductTile&)> finish) {
+    const Index depth = a.values.size(-1);
+    const Index columns = b.values.size(-1);
+    const Dims pieces = a.values.sizes.with(a.values.rank() - 1, ceilDivide(columns, simd::blockLength));
+    parallelForEach(pieces, depth * std::min(columns, simd::blockLength), [&](const Dims& at) {
+        ProductTile tile{at.first(at.size() - 2), at[at.size() - 2], at.back() * simd::blockLength};
+        const simd::ScratchMatrix<double> sums(1, std::min(simd::blockLength, columns - tile.column));
+        const Tensor left = a.values.at(tile.batch);
+        const Tensor right = b.values.at(tile.batch);
+        const Index aZero = a.zeroPoints ? a.zeroPoints->get<Index>({tile.row}) : 0;
+        for (Index column = tile.column; column < tile.column + sums.columns; ++column) {
+            const Index bZero = b.zeroPoints ? b.zeroPoints->get<Index>({column}) : 0;
+            __int128 sum = 0;
+            for (Index k = 0; k < depth; ++k) {
+                sum += __int128{left.get<Index>({tile.row, k}) - aZero} * (right.get<Index>({k, column}) - bZero);
+            }
+            sums.data[column - tile.column] = static_cast<double>(sum);
+        }
+        tile.sums = sums;
+        finish(tile);
+    });
+}
+
+/// Output = finish((A - AZeroPoint) * (B - BZeroPoint))
+template <typename Desc>
+void multiplyIntegers(const Desc& op, FunctionRef<void(const ProductTile&)> finish) {
+    simd::Factor a{op.ATensor};
+    simd::Factor b{.values = op.BTensor, .packed = op.BTensor.packed};
+    if (op.AZeroPointTensor) {
+        a.zeroPoints = listOf(op.AZeroPointTensor, op.OutputTensor.size(-2));
+    }
+    if (op.BZeroPointTensor) {
+        b.zeroPoints = listOf(op.BZeroPointTensor, op.OutputTensor.size(-1));
+    }
+    const Index sumBits = bitsOf(op.ATensor.type) + bitsOf(op.BTensor.type) +
+                          static_cast<Index>(std::bit_width(static_cast<std::uint64_t>(op.ATensor.size(-1))));
+    (sumBits <= 53 ? simd::multiplyTensors<double> : multiplyWideIntegers)(a, b, [&](const ProductTile& tile) {
+        finish(tile);
+        simd::copyTile(tile.sums.tensor(), tile.within(op.OutputTensor));
+    });
+}
+
+/// sums = AScale * BScale * sums
+template <typename Desc>
+void applyScales(const Desc& op, const ProductTile& tile) {
+    const Tensor aScale = listOf(op.AScaleTensor, op.OutputTensor.size(-2));
+    const auto bScale = simd::readAll<double>(
+        listOf(op.BScaleTensor, op.OutputTensor.size(-1)).slice(0, tile.column, tile.sums.columns));
+    for (Index row = 0; row < tile.sums.rows; ++row) {
+        tile.sums.row(row) *= aScale.get<double>({tile.row + row});
+        tile.sums.row(row) *= bScale;
+    }
+}
+
+void integerProduct(const MatrixMultiplyInteger& op) {
+    multiplyIntegers(op, [](const ProductTile& tile) { wrapToInt32(tile.sums); });
+}
+
+void integerProductToFloat(const MatrixMultiplyIntegerToFloat& op) {
+    multiplyIntegers(op, [&](const ProductTile& tile) {
+        applyScales(op, tile);
+        const simd::Scratch<double> bias(tile.sums.columns);
+        for (Index row = 0; op.BiasTensor && row < tile.sums.rows; ++row) {
+            simd::read(tile.within(*op.BiasTensor), row * bias.size(), bias);
+            tile.sums.row(row) += bias;
+        }
+    });
+}
+
+void quantizedProduct(const QuantizedLinearMatrixMultiply& op) {
+    const Tensor scale = listOf(op.OutputScaleTensor, op.OutputTensor.size(-2));
+    const Tensor zeroPoint = listOf(op.OutputZeroPointTensor, op.OutputTensor.size(-2));
+    multiplyIntegers(op, [&](const ProductTile& tile) {
+        applyScales(op, tile);
+        for (Index row = 0; row < tile.sums.rows; ++row) {
+            quantize(tile.sums.row(row), scale.get<double>({tile.row + row}), zeroPoint.get<double>({tile.row + row}));
+        }
+    });
+}
+
+template <typename Desc, Index bSlot>
+void addProduct(Registry& registry, void (*kernel)(const Desc&)) {
+    registry.add<Desc>(checkProduct, kernel).packing = {
+        .slot = bSlot,
+        .bytes = [](const Arguments& arguments) { return simd::packedFactorBytes(Desc::from(arguments).BTensor); },
+        .pack = [](const Arguments& arguments,
+                   std::byte* packed) { simd::packFactor(Desc::from(arguments).BTensor, packed); }};
+}
+
+// ---- Convolutions
+
+void requirePerChannel(const std::optional<Tensor>& parameter, const Tensor& output) {
+    const Index rank = parameter ? parameter->rank() : 0;
+    requireOneOrPer(parameter, output.size(1), rank == 1 ? -1 : 1 - rank, "output channel");
+}
+
+template <typename Desc>
+void checkConvolution(const Desc& op) {
+    ConvolutionShape::of(op).check(ConvolutionDirection::Forward);
+    requireOneElement(op.InputZeroPointTensor);
+    requirePerChannel(op.FilterZeroPointTensor, op.OutputTensor);
+}
+
+void check(const QuantizedLinearConvolution& op) {
+    checkConvolution(op);
+    requireOneElement(op.InputScaleTensor);
+    requirePerChannel(op.FilterScaleTensor, op.OutputTensor);
+    requireOneElement(op.OutputScaleTensor);
+    requireOneElement(op.OutputZeroPointTensor);
+    if (op.BiasTensor) {
+        requireSizes(*op.BiasTensor, Dims::filled(op.OutputTensor.rank(), 1).with(1, op.OutputTensor.size(1)),
+                     "[1, output channels, 1...]");
+    }
+}
+
+/// Output = finish(the sums of (Input - InputZeroPoint) * (Filter - FilterZeroPoint))
+template <typename Desc>
+void convolveIntegers(const Desc& op, FunctionRef<void(const CorrelationTile&)> finish) {
+    const ConvolutionShape shape = ConvolutionShape::of(op);
+    simd::Correlation correlation = shape.correlation();
+    correlation.inputZeroPoint = valueOf(op.InputZeroPointTensor);
+    if (op.FilterZeroPointTensor) {
+        correlation.filterZeroPoints = shape.perChannel(*op.FilterZeroPointTensor);
+    }
+    const Tensor output = shape.grouped(op.OutputTensor);
+    simd::correlate<double>(correlation, [&](const CorrelationTile& tile) {
+        finish(tile);
+        tile.writeTo(output);
+    });
+}
+
+void integerConvolution(const ConvolutionInteger& op) {
+    convolveIntegers(op, [](const CorrelationTile& tile) { wrapToInt32(tile.sums); });
+}
+
+void quantizedConvolution(const QuantizedLinearConvolution& op) {
+    const ConvolutionShape shape = ConvolutionShape::of(op);
+    const Tensor bias = shape.perChannel(orZero(op.BiasTensor));
+    const Tensor filterScale = shape.perChannel(op.FilterScaleTensor);
+    const double inputScale = valueOf(op.InputScaleTensor);
+    const double outputScale = valueOf(op.OutputScaleTensor);
+    const double outputZeroPoint = valueOf(op.OutputZeroPointTensor);
+    convolveIntegers(op, [&](const CorrelationTile& tile) {
+        for (Index row = 0; row < tile.sums.rows; ++row) {
+            const Values y = tile.sums.row(row);
+            y += bias.get<double>(tile.channel(row));
+            y *= inputScale * filterScale.get<double>(tile.channel(row));
+            quantize(y, outputScale, outputZeroPoint);
+        }
+    });
+}
+
+} // namespace
+
+void addIntegerProductOperators(Registry& registry) {
+    addProduct<MatrixMultiplyInteger, 2>(registry, integerProduct);
+    addProduct<MatrixMultiplyIntegerToFloat, 3>(registry, integerProductToFloat);
+    addProduct<QuantizedLinearMatrixMultiply, 3>(registry, quantizedProduct);
+    registry.add<ConvolutionInteger>(checkConvolution, integerConvolution);
+    registry.add<QuantizedLinearConvolution>(check, quantizedConvolution);
+}
+
+} // namespace dmlref::ops

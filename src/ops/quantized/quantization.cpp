@@ -1,0 +1,183 @@
+#include "ops/quantized/quantization.h"
+
+#include "core/parallel.h"
+#include "ops/registry.h"
+#include "ops/rules.h"
+#include "simd/map.h"
+#include "simd/transfer.h"
+
+#include <algorithm>
+#include <cmath>
+#include <mutex>
+
+namespace dmlref::ops {
+namespace {
+
+using Values = simd::Block<double>;
+
+void quantizeAll(const Tensor& input, const Tensor& scale, const Tensor& zeroPoint, const Tensor& output) {
+    simd::map<double>(output, &quantize, input, scale, zeroPoint);
+}
+
+void dequantizeAll(const Tensor& input, const Tensor& scale, const Tensor& zeroPoint, const Tensor& output) {
+    simd::map<double>(output, &dequantize, input, scale, zeroPoint);
+}
+
+void check(const ElementWiseQuantizeLinear& op) {
+    if (isFloat(op.InputTensor.type)) {
+        requireType(op.ScaleTensor, op.InputTensor.type, "the type of InputTensor");
+    } else {
+        requireType(op.ScaleTensor, DataType::Float32, "the type that goes with an INT32 input");
+    }
+}
+
+void quantizeLinear(const ElementWiseQuantizeLinear& op) {
+    quantizeAll(op.InputTensor, op.ScaleTensor, orZero(op.ZeroPointTensor), op.OutputTensor);
+}
+
+void dequantizeLinear(const ElementWiseDequantizeLinear& op) {
+    dequantizeAll(op.InputTensor, op.ScaleTensor, orZero(op.ZeroPointTensor), op.OutputTensor);
+}
+
+/// QUANTIZE and DEQUANTIZE, where one scale and zero point serve a block of elements.
+template <typename Desc>
+struct Blocked {
+    static constexpr bool quantizes = std::is_same_v<Desc, Quantize>;
+
+    static void check(const Desc& op) {
+        require(op.QuantizationType != QuantizationType::None, "QuantizationType", "NONE",
+                "it must be SCALE or SCALE_ZERO_POINT");
+        const Index count = op.QuantizationType == QuantizationType::Scale ? 1 : 2;
+        require(op.QuantizationTensorCount == count, "QuantizationTensorCount", op.QuantizationTensorCount,
+                "for this QuantizationType it must be {}", count);
+        const Tensor& scale = op.QuantizationTensors[0];
+        requireType(scale, (quantizes ? op.InputTensor : op.OutputTensor).type, "the floating-point tensor's type");
+        for (Index axis = 0; axis < scale.rank(); ++axis) {
+            requireOfSizes(op.InputTensor.size(axis) % scale.size(axis) == 0, scale,
+                           "each size must divide that in InputTensor.Sizes, which is {}", op.InputTensor.sizes);
+        }
+        if (count == 2) {
+            requireType(op.QuantizationTensors[1], integerTypeOf(op), "the quantized tensor's type");
+            requireSizes(op.QuantizationTensors[1], scale.sizes, "the sizes of the scale");
+        }
+    }
+
+    static void run(const Desc& op) {
+        const DataType type = integerTypeOf(op);
+        const double middle = isSignedInteger(type) ? 0 : 1 << (bitsOf(type) - 1);
+        Tensor input = op.InputTensor;
+        Tensor output = op.OutputTensor;
+        Tensor scale = op.QuantizationTensors[0];
+        Tensor zeroPoint = op.QuantizationTensorCount == 2
+                               ? op.QuantizationTensors[1]
+                               : Tensor::over(&middle, DataType::Float64, {}).broadcastTo(scale.sizes);
+        // Each axis becomes [block, position in the block].
+        for (Index axis = input.rank() - 1; axis >= 0; --axis) {
+            const Index blockSize = input.size(axis) / scale.size(axis);
+            input = input.split(axis, blockSize);
+            output = output.split(axis, blockSize);
+            scale = scale.repeated(axis + 1, blockSize);
+            zeroPoint = zeroPoint.repeated(axis + 1, blockSize);
+        }
+        (quantizes ? quantizeAll : dequantizeAll)(input, scale, zeroPoint, output);
+    }
+
+    static DataType integerTypeOf(const Desc& op) { return (quantizes ? op.OutputTensor : op.InputTensor).type; }
+};
+
+void check(const ElementWiseQuantizedLinearAdd& op) {
+    for (const std::optional<Tensor>& parameter : {{op.AScaleTensor},
+                                                   op.AZeroPointTensor,
+                                                   {op.BScaleTensor},
+                                                   op.BZeroPointTensor,
+                                                   {op.OutputScaleTensor},
+                                                   op.OutputZeroPointTensor}) {
+        requireOneElement(parameter);
+    }
+}
+
+void quantizedAdd(const ElementWiseQuantizedLinearAdd& op) {
+    const auto formula = [&](Values a, Values b) {
+        dequantize(a, valueOf(op.AScaleTensor), valueOf(op.AZeroPointTensor));
+        dequantize(b, valueOf(op.BScaleTensor), valueOf(op.BZeroPointTensor));
+        a += b;
+        quantize(a, valueOf(op.OutputScaleTensor), valueOf(op.OutputZeroPointTensor));
+    };
+    simd::map<double>(op.OutputTensor, formula, op.ATensor, op.BTensor);
+}
+
+void check(const DynamicQuantizeLinear& op) {
+    requireOneElement(op.OutputScaleTensor);
+    requireOneElement(op.OutputZeroPointTensor);
+}
+
+/// The least and the greatest of 0 and the elements, and whether any is NaN.
+struct Range {
+    double low = 0;
+    double high = 0;
+    bool hasNan = false;
+
+    explicit Range(const Tensor& input) {
+        std::mutex mutex;
+        parallelFor(input.count(), 1, [&](Index begin, Index end) {
+            const simd::Scratch<double> room(simd::blockLength);
+            for (Index first = begin; first < end; first += room.size()) {
+                const Values x = room.first(std::min(room.size(), end - first));
+                simd::read(input, first, x);
+                const double least = simd::minimum(x);
+                const double greatest = simd::maximum(x);
+                const bool sumIsNan = std::isnan(simd::dot(x, x));
+                const std::lock_guard lock(mutex);
+                low = std::min(low, least);
+                high = std::max(high, greatest);
+                hasNan = hasNan || sumIsNan;
+            }
+        });
+    }
+};
+
+void dynamicQuantize(const DynamicQuantizeLinear& op) {
+    const DataType type = op.OutputTensor.type;
+    const Range range(op.InputTensor);
+    const double scale = (range.high - range.low) / 255;
+    const double zeroPoint =
+        narrowedTo<double>(type, std::nearbyint(static_cast<double>(lowestOf(type)) - range.low / scale));
+    if (scale == 0 || std::isinf(scale) || range.hasNan) {
+        op.OutputTensor.markAllUndefined();
+        op.OutputScaleTensor.markAllUndefined();
+        op.OutputZeroPointTensor.markAllUndefined();
+    }
+    op.OutputScaleTensor.store(op.OutputScaleTensor.offset, scale);
+    op.OutputZeroPointTensor.store(op.OutputZeroPointTensor.offset, zeroPoint);
+    const auto formula = [&](Values x) { quantize(x, scale, zeroPoint); };
+    simd::map<double>(op.OutputTensor, formula, op.InputTensor);
+}
+
+} // namespace
+
+Tensor orZero(const std::optional<Tensor>& parameter) {
+    static constexpr double zero = 0;
+    return parameter ? *parameter : Tensor::over(&zero, DataType::Float64, {1});
+}
+
+double valueOf(const std::optional<Tensor>& parameter) {
+    return parameter ? parameter->load<double>(parameter->offset) : 0;
+}
+
+void requireOneElement(const std::optional<Tensor>& parameter) {
+    if (parameter) {
+        requireOfSizes(parameter->count() == 1, *parameter, "it must have exactly one element");
+    }
+}
+
+void addQuantizedOperators(Registry& registry) {
+    registry.add<ElementWiseQuantizeLinear>(check, quantizeLinear);
+    registry.add<ElementWiseDequantizeLinear>(tableRulesOnly, dequantizeLinear);
+    registry.add<Quantize>(Blocked<Quantize>::check, Blocked<Quantize>::run);
+    registry.add<Dequantize>(Blocked<Dequantize>::check, Blocked<Dequantize>::run);
+    registry.add<ElementWiseQuantizedLinearAdd>(check, quantizedAdd);
+    registry.add<DynamicQuantizeLinear>(check, dynamicQuantize);
+    addIntegerProductOperators(registry);
+}
+
+} // namespace dmlref::ops

@@ -1,0 +1,60 @@
+// Matrix products of tensors of any type and strides, a cache-sized piece at a time.
+#pragma once
+
+#include "core/function_ref.h"
+#include "simd/matrix.h"
+
+#include <optional>
+
+namespace dmlref::simd {
+
+/// A packed factor is cut into panels of this many columns, so that a product reads it in memory order.
+inline constexpr Index packedPanelWidth = 64;
+
+/// One side of a product: [..., rows, depth] on the left, [..., depth, columns] on the right.
+struct Factor {
+    Tensor values;
+    /// Subtracted from the values: one for each row on the left, or each column on the right.
+    std::optional<Tensor> zeroPoints = {};
+    /// On the right: what packFactor made of the values, or null.
+    const std::byte* packed = nullptr;
+
+    /// Of a right factor without leading axes. `first` is a multiple of packedPanelWidth.
+    Factor columnRange(Index first, Index count) const;
+};
+
+/// 0 for a factor that is better left as it is.
+Index packedFactorBytes(const Tensor& right);
+void packFactor(const Tensor& right, std::byte* packed);
+
+/// Multiplies matrices on the calling thread, and keeps its scratch memory from one product to the next.
+template <std::floating_point T>
+class Multiplier {
+public:
+    /// c = a * b, or c += a * b, for factors without leading axes. The rows of c must be padded.
+    void multiply(const Factor& a, const Factor& b, Matrix<T> c, Sums sums = Sums::Start);
+
+private:
+    Scratch<T> left_{0};
+    Scratch<T> right_{0};
+};
+
+/// A finished part of a product.
+template <std::floating_point T>
+struct ProductTile {
+    Dims batch;
+    Index row;
+    Index column;
+    Matrix<T> sums;
+
+    /// The same part of a tensor that has the product's sizes.
+    Tensor within(const Tensor& full) const {
+        return full.at(batch).slice(0, row, sums.rows).slice(1, column, sums.columns);
+    }
+};
+
+/// Computes a * b for each index of their leading axes, on all threads, and hands it to `finish` tile by tile.
+template <std::floating_point T>
+void multiplyTensors(const Factor& a, const Factor& b, FunctionRef<void(const ProductTile<T>&)> finish);
+
+} // namespace dmlref::simd
