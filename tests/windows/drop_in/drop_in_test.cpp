@@ -87,8 +87,10 @@ int main() {
     entryPoint<decltype(D3D12GetDebugInterface)>("d3d12.dll", "D3D12GetDebugInterface", 102);
     const auto createDevice = entryPoint<decltype(D3D12CreateDevice)>("d3d12.dll", "D3D12CreateDevice", 101);
     EXPECT(createDevice(adapter.Get(), D3D_FEATURE_LEVEL_11_0, IID_PPV_ARGS(&device)) == S_OK);
-    checkDxgiAdapter(adapter.Get(), device->GetAdapterLuid());
-    checkDxcoreAdapter(device->GetAdapterLuid());
+    LUID luid;
+    device->GetAdapterLuid(&luid);
+    checkDxgiAdapter(adapter.Get(), luid);
+    checkDxcoreAdapter(luid);
 
     ComPtr<IDMLDevice> directml;
     const auto createDirectml = entryPoint<decltype(DMLCreateDevice)>("DirectML.dll", "DMLCreateDevice", 1);
