@@ -70,19 +70,10 @@ public:
         allocator_ = chosen.state;
         allocator_->isRecording = true;
         allocatorResetCount_ = allocator_->resetCount;
-        error_ = S_OK;
     }
 
     std::shared_ptr<const Recording> recordingFor(D3D12_COMMAND_LIST_TYPE queueType) const {
-        if (isOpen_) {
-            refuse(identity()->describe(), "open", "Close it before executing it");
-        }
-        if (FAILED(error_)) {
-            refuse(identity()->describe(), "invalid", "its Close returned {}", com::describe(error_));
-        }
-        if (type_ != queueType) {
-            refuse(identity()->describe(), "of type " + describe(type_), "the queue is {}", describe(queueType));
-        }
+        requireExecutable(queueType);
         if (allocator_ && allocator_->resetCount != allocatorResetCount_) {
             refuse(identity()->describe(), "void", "its allocator was reset after it was recorded");
         }
@@ -92,20 +83,16 @@ public:
     D3D12_COMMAND_LIST_TYPE STDMETHODCALLTYPE GetType() noexcept override { return type_; }
 
     HRESULT STDMETHODCALLTYPE Close() noexcept override {
-        if (!isOpen_) {
-            com::report("ID3D12GraphicsCommandList::Close", "the list is closed already");
+        if (!close()) {
             return E_FAIL;
         }
-        isOpen_ = false;
         allocator_->isRecording = false;
         return error_;
     }
 
     HRESULT STDMETHODCALLTYPE Reset(ID3D12CommandAllocator* allocator, ID3D12PipelineState* state) noexcept override {
         return com::guard("ID3D12GraphicsCommandList::Reset", [&] {
-            if (isOpen_) {
-                throw com::Error(E_FAIL, identity()->describe() + " is open: Close it first");
-            }
+            requireClosed();
             requireNoPipeline(state);
             openOn(allocator);
         });
@@ -210,7 +197,7 @@ public:
 
     DMLREF_GPU_ONLY_COMMANDS(REFUSE) DMLREF_GPU_ONLY_PLAIN_STATE(REFUSE)
     REFUSE_ROOT_STATE(Compute) REFUSE_ROOT_STATE(Graphics)
-    REFUSE(SetPipelineState, 1) REFUSE(SetPipelineState1, 1) REFUSE(BeginQuery, 3)
+    REFUSE(SetPipelineState, 1) REFUSE(SetPipelineState1, 1) REFUSE(BeginQuery, 3) REFUSE(SetPredication, 3)
     REFUSE(BeginRenderPass, 4) REFUSE(EndRenderPass, 0) REFUSE(RSSetViewports, 2) REFUSE(RSSetScissorRects, 2)
     REFUSE(RSSetShadingRate, 2) REFUSE(OMSetBlendFactor, 1) REFUSE(OMSetRenderTargets, 4) REFUSE(SOSetTargets, 3)
     REFUSE(IASetIndexBuffer, 1) REFUSE(IASetVertexBuffers, 3) REFUSE(SetSamplePositions, 3)
@@ -220,18 +207,7 @@ public:
 private:
         // clang-format on
 
-        /// A command that fails is reported at once, and makes Close fail.
-        void command(const char* method, FunctionRef<void()> body) noexcept {
-        const HRESULT code = com::guard(method, [&] {
-            requireOpen();
-            body();
-        });
-        if (isOpen_ && SUCCEEDED(error_)) {
-            error_ = code;
-        }
-    }
-
-    void refuseCommand(const char* method) noexcept {
+        void refuseCommand(const char* method) noexcept {
         command(method, [] { refuseGpuOnly(); });
     }
 
@@ -272,7 +248,6 @@ private:
         });
     }
 
-    HRESULT error_ = S_OK;
     std::shared_ptr<CommandAllocator::State> allocator_;
     uint64_t allocatorResetCount_ = 0;
 };

@@ -116,7 +116,7 @@ void Health::removeOnFailure(const char* method, FunctionRef<void()> body) noexc
     const HRESULT code = SUCCEEDED(reason()) ? com::guard(method, body) : S_OK;
     if (FAILED(code)) {
         com::report(method, "the Direct3D 12 device is removed");
-        com::guard(method, [&] { remove(code == E_INVALIDARG ? DXGI_ERROR_INVALID_CALL : code); });
+        com::guard(method, [&] { remove(removalReasonFor(code)); });
     }
 }
 

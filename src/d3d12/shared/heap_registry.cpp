@@ -94,14 +94,6 @@ interop::Descriptors HeapRegistry::findVisible(D3D12_CPU_DESCRIPTOR_HANDLE cpu, 
     return found;
 }
 
-void HeapRegistry::copy(D3D12_CPU_DESCRIPTOR_HANDLE to, D3D12_CPU_DESCRIPTOR_HANDLE from) const {
-    const interop::Descriptors destination = tryFind(to, 1, "the destination descriptor");
-    const interop::Descriptors source = tryFind(from, 1, "the source descriptor");
-    if (destination.heap) {
-        destination.store(source.heap ? source.load() : nullptr);
-    }
-}
-
 std::vector<D3D12_CPU_DESCRIPTOR_HANDLE> handlesIn(UINT rangeCount, const D3D12_CPU_DESCRIPTOR_HANDLE* starts,
                                                    const UINT* sizes, UINT increment) {
     std::vector<D3D12_CPU_DESCRIPTOR_HANDLE> handles;

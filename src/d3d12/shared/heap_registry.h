@@ -27,9 +27,6 @@ public:
     interop::Descriptors findVisible(D3D12_CPU_DESCRIPTOR_HANDLE cpu, D3D12_GPU_DESCRIPTOR_HANDLE gpu,
                                      uint32_t count) const;
 
-    /// Makes the descriptors hold what the others do. Handles outside every heap are left out.
-    void copy(D3D12_CPU_DESCRIPTOR_HANDLE to, D3D12_CPU_DESCRIPTOR_HANDLE from) const;
-
 private:
     struct Entry {
         Handles start;

@@ -39,6 +39,9 @@ using ParameterOf = std::tuple_element_t<index, typename Signature<decltype(meth
 #define DMLREF_PARAMETER(Name, index) [[maybe_unused]] ParameterOf<&Api::Name, index> argument##index
 #define DMLREF_ARGUMENT(Name, index) argument##index
 
+/// DMLREF_UNWRAP (a, b) is a, b.
+#define DMLREF_UNWRAP(...) __VA_ARGS__
+
 /// The head of an override, and its arguments.
 #define DMLREF_METHOD(Name, count) \
     ResultOf<&Api::Name> STDMETHODCALLTYPE Name(DMLREF_EACH_##count(DMLREF_PARAMETER, Name)) noexcept override
@@ -70,7 +73,7 @@ using ParameterOf = std::tuple_element_t<index, typename Signature<decltype(meth
 /// State that is one value, passed without pointers to the caller's memory.
 #define DMLREF_GPU_ONLY_PLAIN_STATE(X) \
     X(IASetPrimitiveTopology, 1) X(OMSetStencilRef, 1) X(OMSetDepthBounds, 2) X(SetViewInstanceMask, 1) \
-    X(SetPredication, 3) X(SetProtectedResourceSession, 1) X(RSSetShadingRateImage, 1)
+    X(SetProtectedResourceSession, 1) X(RSSetShadingRateImage, 1)
 
 /// Of ID3D12CommandQueue.
 #define DMLREF_GPU_ONLY_QUEUE_METHODS(X) X(UpdateTileMappings, 10) X(CopyTileMappings, 6)

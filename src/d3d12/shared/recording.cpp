@@ -1,5 +1,7 @@
 #include "d3d12/shared/recording.h"
 
+#include <utility>
+
 namespace dmlref::d3d12 {
 
 void Recorder::record(interop::Dispatch&& dispatch) {
@@ -30,6 +32,46 @@ void Recorder::open() {
     recording_->commands.reserve(formerSize);
     currentHeap_.reset();
     isOpen_ = true;
+    error_ = S_OK;
+}
+
+bool Recorder::close() noexcept {
+    if (!isOpen_) {
+        com::report("ID3D12GraphicsCommandList::Close", "the list is closed already");
+    }
+    return std::exchange(isOpen_, false);
+}
+
+void Recorder::requireClosed() const {
+    if (isOpen_) {
+        throw com::Error(E_FAIL, listIdentity_->describe() + " is open: Close it first");
+    }
+}
+
+void Recorder::requireExecutable(D3D12_COMMAND_LIST_TYPE queueType) const {
+    if (isOpen_) {
+        refuse(listIdentity_->describe(), "open", "Close it before executing it");
+    }
+    if (FAILED(error_)) {
+        refuse(listIdentity_->describe(), "invalid", "its Close returned {}", com::describe(error_));
+    }
+    if (type_ != queueType) {
+        refuse(listIdentity_->describe(), "of type " + describe(type_), "the queue is {}", describe(queueType));
+    }
+}
+
+void Recorder::command(const char* method, FunctionRef<void()> body) noexcept {
+    const HRESULT code = com::guard(method, [&] {
+        requireOpen();
+        body();
+    });
+    if (isOpen_) {
+        noteResult(code);
+    }
+}
+
+void Recorder::noteResult(HRESULT code) noexcept {
+    error_ = FAILED(error_) ? error_ : code;
 }
 
 void Recorder::requireOpen() const {

@@ -1,6 +1,7 @@
 // What a command list holds, on the host device and over the bridge.
 #pragma once
 
+#include "core/function_ref.h"
 #include "interop/device.h"
 
 #include <functional>
@@ -39,6 +40,8 @@ struct Recording {
     std::vector<Command> commands;
     bool hasDebugWork = false;
     bool hasVolatileWork = false;
+    /// Over the bridge: how many submissions have yet to finish with the pieces.
+    mutable std::atomic<int> pendingSubmissions = 0;
 };
 
 /// The part of a command list that libdirectml records into.
@@ -59,17 +62,28 @@ protected:
     virtual void prepareForDispatch() {}
 
     void open();
-    void requireOpen() const;
+    /// False, with a message, if the list was closed already.
+    bool close() noexcept;
+    void requireClosed() const;
+    void requireExecutable(D3D12_COMMAND_LIST_TYPE queueType) const;
+
+    /// Runs the body of a method that records. A failure is reported at once, and makes Close fail.
+    void command(const char* method, FunctionRef<void()> body) noexcept;
+    void noteResult(HRESULT code) noexcept;
     /// `findBuffer` returns null for a resource that is not followed. Throws InvalidArgument for a malformed barrier.
     void appendBarrier(const D3D12_RESOURCE_BARRIER& barrier, FindBuffer findBuffer);
 
     const D3D12_COMMAND_LIST_TYPE type_;
     bool isOpen_ = false;
+    /// The first failure since the list was opened.
+    HRESULT error_ = S_OK;
     std::shared_ptr<Recording> recording_ = std::make_shared<Recording>();
     /// The CBV_SRV_UAV heap of the last SetDescriptorHeaps.
     std::shared_ptr<interop::DescriptorHeap> currentHeap_;
 
 private:
+    void requireOpen() const;
+
     std::shared_ptr<com::Identity> listIdentity_;
 };
 

@@ -1,6 +1,5 @@
 #pragma once
 
-#include "core/function_ref.h"
 #include "d3d12/shared/recording.h"
 
 namespace dmlref::d3d12 {
@@ -31,5 +30,10 @@ private:
 /// dispatch's monitor is told why, and the result is false.
 bool holdStorage(const interop::Dispatch& dispatch, const interop::Bindings* bindings,
                  std::vector<std::shared_ptr<void>>& storage);
+
+/// What GetDeviceRemovedReason says after a failure in a method that cannot return one.
+inline HRESULT removalReasonFor(HRESULT failure) {
+    return failure == E_INVALIDARG ? DXGI_ERROR_INVALID_CALL : failure;
+}
 
 } // namespace dmlref::d3d12

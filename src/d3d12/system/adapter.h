@@ -1,0 +1,29 @@
+// The operating system's own Direct3D 12, whatever library of that name the process has loaded.
+#pragma once
+
+#include "com/platform.h"
+#include "d3d12/system/library.h"
+
+#include <span>
+
+namespace dmlref::d3d12 {
+
+/// Whether a value of DMLREF_ADAPTER or --adapter stands for the host device: it is empty, or "host".
+bool namesHostDevice(std::string_view adapter);
+
+/// The index of the name that equals `wanted` or, failing that, of the only one that contains it, in any letter case.
+/// Among equal names it is the first. Otherwise throws InvalidArgument, naming `field` and listing the choices.
+size_t chooseAdapter(std::span<const std::string> names, std::string_view wanted, std::string_view field);
+
+/// d3d12.dll of the system folder. These two throw on other systems than Windows.
+const Library& systemD3d12(std::string_view field, std::string_view adapter);
+
+struct SystemDevice {
+    ComPtr<ID3D12Device> device;
+    std::string adapterName;
+};
+
+/// `adapter` is "warp", or a name for chooseAdapter. `field` says in messages where it came from.
+SystemDevice openSystemDevice(std::string_view field, std::string_view adapter, D3D_FEATURE_LEVEL minimumLevel);
+
+} // namespace dmlref::d3d12
