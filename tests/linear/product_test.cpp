@@ -1,0 +1,101 @@
+#include "support/run_operator.h"
+
+#include <doctest/doctest.h>
+
+#include <cmath>
+
+using namespace dmlref;
+using test::Call;
+using test::randomValues;
+using test::Values;
+
+namespace {
+
+constexpr DataType f32 = DataType::Float32;
+
+Call gemm(Index rows, Index depth, Index columns) {
+    Call call(OperatorType::Gemm);
+    call.input("ATensor", f32, {rows, depth}, randomValues(rows * depth, 1))
+        .input("BTensor", f32, {depth, columns}, randomValues(depth * columns, 2))
+        .output("OutputTensor", f32, {rows, columns})
+        .setNumber("Alpha", 1);
+    return call;
+}
+
+double plainSum(const Values& a, const Values& b, Index row, Index column, Index depth, Index columns) {
+    double sum = 0;
+    for (Index k = 0; k < depth; ++k) {
+        sum += a[row * depth + k] * b[k * columns + column];
+    }
+    return sum;
+}
+
+} // namespace
+
+TEST_CASE("a fused activation sees the unrounded product") {
+    OperatorDesc linear(OperatorType::ActivationLinear);
+    linear["Alpha"].numbers = {0x1p30F};
+    linear["Beta"].numbers = {-0x1p30F};
+    Call call = gemm(1, 2, 1);
+    call.input("ATensor", f32, {1, 2}, {1, 0x1p-30}).input("BTensor", f32, {2, 1}, {1, 3});
+    CHECK(call.setActivations("FusedActivation", {linear}).run().values("OutputTensor") == Values{3});
+}
+
+TEST_CASE("GEMM with a fused tanh is the correctly rounded formula of both") {
+    Call call = gemm(9, 40, 70);
+    const Values c = randomValues(70, 3);
+    call.input("CTensor", f32, {9, 70}, c, {0, 1}).setNumber("Beta", 0.5);
+    call.desc["BTensor"].tensors[0].flags = TensorDesc::ownedByDmlFlag;
+    call.setActivations("FusedActivation", {OperatorDesc(OperatorType::ActivationTanh)}).run();
+    const Values a = call.values("ATensor");
+    const Values b = call.values("BTensor");
+    Values expected;
+    for (Index i = 0; i < 9 * 70; ++i) {
+        expected.push_back(static_cast<float>(std::tanh(plainSum(a, b, i / 70, i % 70, 40, 70) + c[i % 70] / 2)));
+    }
+    CHECK(call.values("OutputTensor") == expected);
+}
+
+TEST_CASE("a fused softmax is right in each slab of a large product") {
+    constexpr Index side = 2100;
+    Call call = gemm(side, 2, side);
+    call.setActivations("FusedActivation", {OperatorDesc(OperatorType::ActivationSoftmax)}).run();
+    const Values a = call.values("ATensor");
+    const Values b = call.values("BTensor");
+    for (const Index row : {Index{0}, side / 2, side - 1}) {
+        double total = 0;
+        for (Index column = 0; column < side; ++column) {
+            total += std::exp(plainSum(a, b, row, column, 2, side));
+        }
+        CHECK(loadElement<double>(f32, call.data("OutputTensor"), row * side + 5) ==
+              static_cast<float>(std::exp(plainSum(a, b, row, 5, 2, side)) / total));
+    }
+}
+
+TEST_CASE("an integer sum wraps at 32 bits") {
+    constexpr Index depth = 40000;
+    Call call(OperatorType::MatrixMultiplyInteger);
+    call.input("ATensor", DataType::Uint8, {1, depth}, {255}, {0, 0})
+        .input("BTensor", DataType::Uint8, {depth, 1}, {255}, {0, 0})
+        .output("OutputTensor", DataType::Int32, {1, 1});
+    CHECK(call.run().values("OutputTensor") == Values{255.0 * 255 * depth - 0x1p32});
+}
+
+TEST_CASE("products of 32-bit integers cancel exactly") {
+    Call call(OperatorType::MatrixMultiplyIntegerToFloat);
+    call.input("ATensor", DataType::Int32, {1, 2}, {2147483647, -2147483646})
+        .input("BTensor", DataType::Uint32, {2, 1}, {4294967293, 4294967295})
+        .input("AScaleTensor", f32, {1}, {1})
+        .input("BScaleTensor", f32, {1}, {1})
+        .output("OutputTensor", f32, {1, 1});
+    CHECK(call.run().values("OutputTensor") == Values{1});
+}
+
+TEST_CASE("a refusal names the operator, the field, its value and the rule") {
+    Call call = gemm(2, 3, 4);
+    CHECK(call.input("BTensor", f32, {5, 4}, {}).refusal() ==
+          "DML_OPERATOR_GEMM: BTensor.Sizes, after any transpose, is [5, 4]: it must be [..., K, N] = [3, 4], as "
+          "ATensor is [..., M, K] = [2, 3]");
+    CHECK(call.input("BTensor", DataType::Int8, {3, 4}, {}).refusal() ==
+          "DML_OPERATOR_GEMM: BTensor.DataType is INT8: it must be one of FLOAT32, FLOAT16");
+}

@@ -1,0 +1,69 @@
+// The tiled product against Eigen's plain one. Small whole numbers make every order of summation exact.
+#include "simd/product.h"
+#include "simd/tile.h"
+#include "support/run_operator.h"
+#include "support/targets.h"
+
+#include <Eigen/Core>
+
+using namespace dmlref;
+
+namespace {
+
+Eigen::MatrixXf wholeNumbers(Index rows, Index columns, unsigned seed) {
+    const test::Values values = test::randomValues(rows * columns, seed, -8, 8);
+    Eigen::MatrixXf matrix(rows, columns);
+    std::transform(values.begin(), values.end(), matrix.data(), [](double x) { return static_cast<int>(x); });
+    return matrix;
+}
+
+/// Eigen's matrices are column-major.
+Tensor viewOf(const Eigen::MatrixXf& matrix) {
+    return Tensor::over(matrix.data(), DataType::Float32, {matrix.cols(), matrix.rows()}).transposed();
+}
+
+Tensor rowMajorCopy(const Eigen::MatrixXf& matrix, DataType type, std::vector<float>& memory) {
+    memory.resize(matrix.size());
+    const Tensor copy = Tensor::over(memory.data(), type, {matrix.rows(), matrix.cols()});
+    simd::copyTile(viewOf(matrix), copy);
+    return copy;
+}
+
+template <typename T>
+void checkProduct(const Tensor& a, const Tensor& b, bool packs, const Eigen::MatrixXf& expected) {
+    std::vector<std::byte> packed(packs ? simd::packedFactorBytes(b) : 0);
+    if (!packed.empty()) {
+        simd::packFactor(b, packed.data());
+    }
+    Eigen::MatrixXf result(expected.rows(), expected.cols());
+    simd::multiplyTensors<T>({a}, {.values = b, .packed = packed.data()}, [&](const simd::ProductTile<T>& tile) {
+        simd::copyTile(tile.sums.tensor(), tile.within(viewOf(result)));
+    });
+    CHECK(std::equal(result.data(), result.data() + result.size(), expected.data()));
+}
+
+} // namespace
+
+TEST_CASE("the tiled product equals Eigen's around every tile edge") {
+    const Dims shapes[] = {{1, 1, 1},    {1, 300, 577}, {5, 17, 33},  {6, 256, 64}, {7, 257, 65},
+                           {37, 9, 255}, {25, 3, 513},  {523, 2, 31}, {13, 600, 9}, {49, 70, 130}};
+    for (const Dims& shape : shapes) {
+        INFO(toString(shape));
+        const Eigen::MatrixXf a = wholeNumbers(shape[0], shape[1], 1);
+        const Eigen::MatrixXf b = wholeNumbers(shape[1], shape[2], 2);
+        const Eigen::MatrixXf expected = a.lazyProduct(b);
+        std::vector<float> memory[3];
+        const Tensor rowMajorA = rowMajorCopy(a, DataType::Float32, memory[0]);
+        const Tensor rights[] = {viewOf(b), rowMajorCopy(b, DataType::Float32, memory[1]),
+                                 rowMajorCopy(b, DataType::Float16, memory[2])};
+        const auto checkAll = [&] {
+            for (const Tensor& right : rights) {
+                for (const bool packs : {false, true}) {
+                    checkProduct<double>(packs ? viewOf(a) : rowMajorA, right, packs, expected);
+                    checkProduct<float>(packs ? rowMajorA : viewOf(a), right, packs, expected);
+                }
+            }
+        };
+        test::onEachTarget(checkAll, 3);
+    }
+}

@@ -1,0 +1,113 @@
+// Block transfers against core's single-element conversions, for every pair of types and many layouts.
+#include "simd/transfer.h"
+#include "support/targets.h"
+
+#include <random>
+
+using namespace dmlref;
+
+namespace {
+
+/// A tensor of random bits, permuted, stepped, reversed or broadcast at random.
+struct RandomTensor {
+    std::vector<std::uint64_t> memory;
+    Tensor view;
+
+    RandomTensor(DataType type, const Dims& sizes, bool mayBroadcast, std::mt19937_64& random) {
+        view = Tensor::over(nullptr, type, sizes);
+        Dims order = Dims::iota(sizes.size());
+        if (random() % 2 == 0) {
+            std::shuffle(order.begin(), order.end(), random);
+        }
+        Index stride = random() % 3 == 0 ? 2 : 1;
+        for (Index i = sizes.size() - 1; i >= 0; --i) {
+            view.strides[order[i]] = mayBroadcast && random() % 6 == 0 ? 0 : stride;
+            stride = stride * sizes[order[i]] + static_cast<Index>(random() % 2);
+        }
+        view.offset = static_cast<Index>(random() % 3);
+        memory.resize(bytesOf(type, view.offset + stride) / 8 + 1);
+        std::generate(memory.begin(), memory.end(), std::ref(random));
+        view.data = reinterpret_cast<std::byte*>(memory.data());
+        view = random() % 8 == 0 ? view.reversed(0) : view;
+    }
+};
+
+void checkCopy(DataType from, DataType to, const Dims& sizes, std::mt19937_64& random) {
+    const RandomTensor source(from, sizes, true, random);
+    const RandomTensor target(to, sizes, false, random);
+    std::vector<std::uint64_t> expected = target.memory;
+    Tensor plainTarget = from == to ? target.view.asBits() : target.view;
+    plainTarget.data = reinterpret_cast<std::byte*>(expected.data());
+    const Tensor plainSource = from == to ? source.view.asBits() : source.view;
+    withComputeType<double>(plainSource.type, [&]<typename T>(T) {
+        Dims at = Dims::filled(sizes.size(), 0);
+        do {
+            plainTarget.set(at, plainSource.get<T>(at));
+        } while (advance(at, sizes));
+    });
+    simd::copy(source.view, target.view);
+    CHECK_MESSAGE(target.memory == expected,
+                  fmt::format("{} {} to {} {}, sizes {}", from, source.view.strides, to, target.view.strides, sizes));
+}
+
+Dims randomSizes(std::mt19937_64& random) {
+    return {static_cast<Index>(random() % 3 + 1), static_cast<Index>(random() % 9 + 1),
+            static_cast<Index>(random() % 37 + 1)};
+}
+
+} // namespace
+
+TEST_CASE("copy converts every pair of types as single elements do, and leaves gaps alone") {
+    test::onEachTarget([] {
+        std::mt19937_64 random(1);
+        for (int from = 1; from <= 13; ++from) {
+            for (int to = 1; to <= 13; ++to) {
+                const bool areFloats = isFloat(DataType(from)) && isFloat(DataType(to));
+                for (int round = 0; round < (areFloats ? 60 : 2); ++round) {
+                    checkCopy(DataType(from), DataType(to), randomSizes(random), random);
+                }
+            }
+        }
+    });
+}
+
+TEST_CASE("large copies are cut into tiles without loss") {
+    std::mt19937_64 random(2);
+    const auto copyLarge = [&] {
+        for (const DataType type : {DataType::Float32, DataType::Float32, DataType::Float32, DataType::Int4}) {
+            checkCopy(type, type, {2, 131, 258}, random);
+        }
+    };
+    test::onEachTarget(copyLarge, 3);
+}
+
+TEST_CASE("doubles just off a float16 tie round once") {
+    test::onEachTarget([] {
+        double values[] = {1 + 0x1p-11 + 0x1p-40, 1 + 0x3p-11 - 0x1p-40, 0x1p-25 + 0x1p-70, 65520 - 0x1p-30, 1e300};
+        std::vector<std::uint16_t> halves(5);
+        simd::write(Tensor::over(halves.data(), DataType::Float16, {5}), 0, simd::Block<double>(values, 5));
+        CHECK(halves == std::vector<std::uint16_t>{0x3c01, 0x3c01, 0x0001, 0x7bff, 0x7c00});
+    });
+}
+
+TEST_CASE("read and write take any run of positions") {
+    test::onEachTarget([] {
+        std::mt19937_64 random(3);
+        for (int round = 0; round < 200; ++round) {
+            const RandomTensor tensor(DataType::Int16, randomSizes(random), false, random);
+            const auto first = static_cast<Index>(random() % tensor.view.count());
+            const simd::Scratch<double> values(static_cast<Index>(random() % (tensor.view.count() - first)) + 1);
+            const auto matches = [&] {
+                return std::all_of(values.begin(), values.end(), [&](const double& value) {
+                    return value ==
+                           tensor.view.get<double>(coordinatesOf(first + (&value - values.data()), tensor.view.sizes));
+                });
+            };
+            simd::read(tensor.view, first, values);
+            CHECK(matches());
+            std::reverse(values.begin(), values.end());
+            simd::write(tensor.view, first, values);
+            CHECK(matches());
+        }
+    });
+}
