@@ -36,7 +36,8 @@ BatchNormalization inMemoryOrder(BatchNormalization op) {
     return op;
 }
 
-/// 1 on the axes along which no parameter changes, and elsewhere the input's size.
+/// 1 on axes along which no parameter changes, and elsewhere the input's size. Where the last axes make groups long
+/// enough, earlier ones do not join them: memory is then read in order.
 Dims parameterSizes(const BatchNormalization& op) {
     Dims sizes = Dims::filled(op.InputTensor.rank(), 1);
     for (const Tensor* parameter : {&op.MeanTensor, &op.VarianceTensor, &op.ScaleTensor, &op.BiasTensor}) {
@@ -44,7 +45,13 @@ Dims parameterSizes(const BatchNormalization& op) {
             sizes[axis] = std::max(sizes[axis], parameter->stride(axis) == 0 ? 1 : parameter->size(axis));
         }
     }
-    return sizes;
+    constexpr Index longEnough = 32;
+    Index axis = sizes.size() - 1;
+    while (axis >= 0 && sizes[axis] == 1) {
+        --axis;
+    }
+    const Dims& all = op.InputTensor.sizes;
+    return all.from(axis + 1).product() < longEnough ? sizes : all.first(axis + 1).followedBy(sizes.from(axis + 1));
 }
 
 template <std::floating_point Real>
@@ -52,19 +59,18 @@ void normalize(const BatchNormalization& desc) {
     const BatchNormalization op = inMemoryOrder(desc);
     const Dims sizes = parameterSizes(op);
     const Groups groups = groupsOf(op.InputTensor, sizes, Passes::One);
-    const Tensor source = groups.arranged(op.InputTensor);
-    const Tensor target = groups.arranged(op.OutputTensor);
+    const Arranged source = groups.arranged(op.InputTensor);
+    const Arranged target = groups.arranged(op.OutputTensor);
     const Tensor mean = op.MeanTensor.broadcastTo(sizes);
     const Tensor variance = op.VarianceTensor.broadcastTo(sizes);
     const Tensor scale = op.ScaleTensor.broadcastTo(sizes);
     const Tensor bias = op.BiasTensor.broadcastTo(sizes);
     Batch<Real>::forEach(groups, [&](Batch<Real>& x) {
-        const PerGroup<Real> factor = inverseDeviation(x.loadPerGroup(variance), op.Epsilon);
+        const PerGroup<Real> factor = inverseDeviation(x, x.loadPerGroup(variance), op.Epsilon);
         factor *= x.loadPerGroup(scale);
         x.load(source);
-        x -= x.loadPerGroup(mean);
-        affine(x, factor, x.loadPerGroup(bias));
-        activate(op.FusedActivation, target.type, x);
+        rescale(x, x.loadPerGroup(mean), factor, x.loadPerGroup(bias));
+        activate(op.FusedActivation, op.OutputTensor.type, x);
         x.store(target);
     });
 }
@@ -76,24 +82,23 @@ void checkTraining(const BatchNormalizationTraining& op) {
 template <std::floating_point Real>
 void normalizeByBatch(const BatchNormalizationTraining& op) {
     const Groups groups = groupsOf(op.InputTensor, op.ScaleTensor.sizes, Passes::Several);
-    const Tensor source = groups.arranged(op.InputTensor);
-    const Tensor target = groups.arranged(op.OutputTensor);
-    const std::optional<Tensor> addend = arrangedIfPresent(groups, op.FusedAddTensor);
+    const Arranged source = groups.arranged(op.InputTensor);
+    const Arranged target = groups.arranged(op.OutputTensor);
+    const std::optional<Arranged> addend = arrangedIfPresent(groups, op.FusedAddTensor);
     Batch<Real>::forEach(groups, [&](Batch<Real>& x) {
         x.load(source);
         const PerGroup<Real> average = mean(x);
         x.storePerGroup(op.OutputMeanTensor, average);
-        x -= average;
-        const PerGroup<Real> variance = meanSquare(x);
+        const PerGroup<Real> variance = varianceAbout(x, average);
         x.storePerGroup(op.OutputVarianceTensor, variance);
 
-        const PerGroup<Real> factor = inverseDeviation(variance, op.Epsilon);
+        const PerGroup<Real> factor = inverseDeviation(x, variance, op.Epsilon);
         factor *= x.loadPerGroup(op.ScaleTensor);
-        affine(x, factor, x.loadPerGroup(op.BiasTensor));
+        rescale(x, average, factor, x.loadPerGroup(op.BiasTensor));
         if (addend) {
             x += *addend;
         }
-        activate(op.FusedActivation, target.type, x);
+        activate(op.FusedActivation, op.OutputTensor.type, x);
         x.store(target);
     });
 }
@@ -106,7 +111,7 @@ void checkGradient(const Desc& op) {
 /// Loads dy - mean(dy) - c * mean(dy * c) * r^2, where c = input - mean(input): the incoming gradient, less what flows
 /// back through the batch's mean and variance.
 template <std::floating_point Real>
-void loadThroughStatistics(Batch<Real>& x, const Tensor& input, const Tensor& dy, PerGroup<Real> r) {
+void loadThroughStatistics(Batch<Real>& x, const Arranged& input, const Arranged& dy, PerGroup<Real> r) {
     x.load(dy);
     const PerGroup<Real> meanOfDy = mean(x);
     x.load(input);
@@ -119,8 +124,7 @@ void loadThroughStatistics(Batch<Real>& x, const Tensor& input, const Tensor& dy
     slope *= Real{-1};
 
     x.load(input);
-    x -= meanOfInput;
-    x *= slope;
+    rescale(x, meanOfInput, slope);
     x += dy;
     x -= meanOfDy;
 }
@@ -128,11 +132,11 @@ void loadThroughStatistics(Batch<Real>& x, const Tensor& input, const Tensor& dy
 template <std::floating_point Real, typename Desc>
 void gradients(const Desc& op) {
     const Groups groups = groupsOf(op.InputTensor, op.MeanTensor.sizes, Passes::Several);
-    const Tensor input = groups.arranged(op.InputTensor);
-    const Tensor dy = groups.arranged(op.InputGradientTensor);
-    const Tensor dx = groups.arranged(op.OutputGradientTensor);
+    const Arranged input = groups.arranged(op.InputTensor);
+    const Arranged dy = groups.arranged(op.InputGradientTensor);
+    const Arranged dx = groups.arranged(op.OutputGradientTensor);
     Batch<Real>::forEach(groups, [&](Batch<Real>& x) {
-        const PerGroup<Real> r = inverseDeviation(x.loadPerGroup(op.VarianceTensor), op.Epsilon);
+        const PerGroup<Real> r = inverseDeviation(x, x.loadPerGroup(op.VarianceTensor), op.Epsilon);
 
         x.load(input);
         x -= x.loadPerGroup(op.MeanTensor);

@@ -10,29 +10,29 @@ namespace dmlref::ops {
 void addBatchNormalizationOperators(Registry& registry);
 void addLocalResponseOperators(Registry& registry);
 
-/// The mean of the squares, which is the variance once the mean has been subtracted.
+/// mean((x - centre)^2)
 template <std::floating_point Real>
-PerGroup<Real> meanSquare(Batch<Real>& x) {
-    const PerGroup<Real> total = sumOfSquares(x);
+PerGroup<Real> varianceAbout(Batch<Real>& x, simd::Operand<Real> centre) {
+    const PerGroup<Real> total = sumOfSquares(x, centre);
     total /= static_cast<Real>(x.groupLength());
     return total;
 }
 
-/// Replaces each variance by 1 / sqrt(variance + epsilon).
+/// 1 / sqrt(variance + epsilon). Overwrites `variance`.
 template <std::floating_point Real>
-PerGroup<Real> inverseDeviation(PerGroup<Real> variance, float epsilon) {
+PerGroup<Real> inverseDeviation(Batch<Real>& x, PerGroup<Real> variance, float epsilon) {
     variance += Real{epsilon};
-    return reciprocal(squareRoot(variance));
+    return reciprocal(x, squareRoot(variance));
 }
 
 template <std::floating_point Real>
 void activate(const OperatorDesc* activation, DataType outputType, Batch<Real>& x) {
     if (activation != nullptr) {
-        x.transform([=](const GroupTile<Real>& tile) { activate(activation, outputType, tile.values()); });
+        x.transform([=](GroupTile<Real>& tile) { activate(activation, outputType, tile.values()); });
     }
 }
 
-inline std::optional<Tensor> arrangedIfPresent(const Groups& groups, const std::optional<Tensor>& tensor) {
+inline std::optional<Arranged> arrangedIfPresent(const Groups& groups, const std::optional<Tensor>& tensor) {
     return tensor ? std::optional(groups.arranged(*tensor)) : std::nullopt;
 }
 

@@ -45,25 +45,22 @@ void checkMeanVariance(const MeanVarianceNormalization2& op) {
 template <std::floating_point Real>
 void normalizeMeanVariance(const MeanVarianceNormalization2& op) {
     const Groups groups(op.InputTensor.sizes, op.Axes, Passes::Several);
-    const Tensor source = groups.arranged(op.InputTensor);
-    const Tensor target = groups.arranged(op.OutputTensor);
-    const std::optional<Tensor> scale = arrangedIfPresent(groups, op.ScaleTensor);
-    const std::optional<Tensor> bias = arrangedIfPresent(groups, op.BiasTensor);
+    const Arranged source = groups.arranged(op.InputTensor);
+    const Arranged target = groups.arranged(op.OutputTensor);
+    const std::optional<Arranged> scale = arrangedIfPresent(groups, op.ScaleTensor);
+    const std::optional<Arranged> bias = arrangedIfPresent(groups, op.BiasTensor);
     Batch<Real>::forEach(groups, [&](Batch<Real>& x) {
         x.load(source);
-        if (op.UseMean) {
-            x -= mean(x);
-        }
-        if (op.UseVariance) {
-            x *= inverseDeviation(meanSquare(x), op.Epsilon);
-        }
+        using Operand = simd::Operand<Real>;
+        const Operand centre = op.UseMean ? Operand(mean(x)) : Real{0};
+        rescale(x, centre, op.UseVariance ? Operand(inverseDeviation(x, varianceAbout(x, centre), op.Epsilon)) : Real{1});
         if (scale) {
             x *= *scale;
         }
         if (bias) {
             x += *bias;
         }
-        activate(op.FusedActivation, target.type, x);
+        activate(op.FusedActivation, op.OutputTensor.type, x);
         x.store(target);
     });
 }
@@ -83,8 +80,8 @@ void checkLp(const LpNormalization& op) {
 template <std::floating_point Real>
 void normalizeLp(const LpNormalization& op) {
     const Groups groups(op.InputTensor.sizes, Dims{op.Axis}, Passes::Several);
-    const Tensor source = groups.arranged(op.InputTensor);
-    const Tensor target = groups.arranged(op.OutputTensor);
+    const Arranged source = groups.arranged(op.InputTensor);
+    const Arranged target = groups.arranged(op.OutputTensor);
     Batch<Real>::forEach(groups, [&](Batch<Real>& x) {
         x.load(source);
         PerGroup<Real> norm;
@@ -96,7 +93,7 @@ void normalizeLp(const LpNormalization& op) {
             norm = squareRoot(sumOfSquares(x));
         }
         norm += Real{op.Epsilon};
-        x *= reciprocal(norm);
+        x *= reciprocal(x, norm);
         x.store(target);
     });
 }

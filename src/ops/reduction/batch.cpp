@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <utility>
 
 namespace dmlref::ops {
 namespace {
@@ -12,26 +13,16 @@ using simd::Binary;
 using simd::Reduction;
 
 /// More than any formula takes.
-constexpr Index mostPerGroupValues = 12;
+constexpr Index mostPerGroupValues = 16;
 
 /// Long groups are cut into sections, each with totals of its own, for threads to share.
 constexpr Index mostSections = 64;
 constexpr Index leastSectionElements = 1 << 16;
 
 template <ComputeType T>
-PerGroup<T> reduceGroups(Batch<T>& x, Reduction reduction, Binary operation, T initial) {
-    return x.fold(initial, operation, [=](const GroupTile<T>& tile, PerGroup<T> totals) {
-        if (!tile.linesAreGroups()) {
-            for (Index line = 0; line < tile.lineCount(); ++line) {
-                simd::combine(operation, totals, tile.line(line));
-            }
-            return;
-        }
-        const PerGroup<T> ofLines = tile.spare().first(totals.size());
-        for (Index line = 0; line < tile.lineCount(); ++line) {
-            ofLines[line] = simd::reduce(reduction, tile.line(line));
-        }
-        simd::combine(operation, totals, ofLines);
+PerGroup<T> reduceGroups(Batch<T>& x, Reduction reduction, T initial) {
+    return x.fold(initial, simd::joinOf(reduction), [=](GroupTile<T>& tile, PerGroup<T> totals) {
+        simd::accumulate(reduction, tile.grouped(), totals);
     });
 }
 
@@ -39,7 +30,7 @@ PerGroup<T> reduceGroups(Batch<T>& x, Reduction reduction, Binary operation, T i
 
 template <ComputeType T>
 Batch<T>::Batch(const Groups& groups)
-    : groups_(groups), storage_(GroupTile<T>::storageSize(groups) + mostPerGroupValues * groups.tileWidth()) {}
+    : groups_(groups), tile_(groups), storage_(mostPerGroupValues * roundUp(groups.tileWidth(), alignedLength)) {}
 
 template <ComputeType T>
 void Batch<T>::forEach(const Groups& groups, FunctionRef<void(Batch&)> formula) {
@@ -47,24 +38,25 @@ void Batch<T>::forEach(const Groups& groups, FunctionRef<void(Batch&)> formula) 
         Batch x(groups);
         for (Index index = begin; index < end; ++index) {
             x.batch_ = groups.batch(index);
-            x.used_ = GroupTile<T>::storageSize(groups);
+            x.tile_.moveTo(x.batch_, 0);
+ x.used_ = 0;
             formula(x);
         }
     });
 }
 
 template <ComputeType T>
-void Batch<T>::load(const Tensor& source) {
+void Batch<T>::load(const Arranged& source) {
     steps_.clear();
-    transform([&source](const GroupTile<T>& tile) { tile.read(source); });
+    transform([&source](GroupTile<T>& tile) { tile.read(source); });
 }
 
 template <ComputeType T>
-void Batch<T>::store(const Tensor& target) {
+void Batch<T>::store(const Arranged& target) {
     if (isResident()) {
-        wholeTile().write(target);
+        tile_.write(target);
     } else {
-        replay([&](const GroupTile<T>& tile, Index) { tile.write(target); });
+        replay([&](GroupTile<T>& tile, Index) { tile.write(target); });
     }
 }
 
@@ -72,15 +64,15 @@ template <ComputeType T>
 PerGroup<T> Batch<T>::fold(T initial, Binary merge, Accumulate accumulate) {
     const PerGroup<T> totals = perGroup(initial);
     if (isResident()) {
-        accumulate(wholeTile(), totals);
+        accumulate(tile_, totals);
         return totals;
     }
     // Padded, so that no two threads write to one cache line.
-    const Index pitch = roundUp(batch_.count, 16);
+    const Index pitch = roundUp(batch_.count, alignedLength);
     const simd::Scratch<T> sectionTotals(sectionCount() * pitch);
     const auto totalsOf = [&](Index section) { return sectionTotals.part(section * pitch, batch_.count); };
     simd::assign(sectionTotals, initial);
-    replay([&](const GroupTile<T>& tile, Index section) { accumulate(tile, totalsOf(section)); });
+    replay([&](GroupTile<T>& tile, Index section) { accumulate(tile, totalsOf(section)); });
     for (Index section = 0; section < sectionCount(); ++section) {
         simd::combine(merge, totals, totalsOf(section));
     }
@@ -93,18 +85,25 @@ Index Batch<T>::sectionCount() const {
 }
 
 template <ComputeType T>
-void Batch<T>::replay(FunctionRef<void(const GroupTile<T>&, Index)> finish) const {
+void Batch<T>::replay(FunctionRef<void(GroupTile<T>&, Index)> finish) {
     const Index sections = sectionCount();
     const Index tiles = ceilDivide(groups_.length(), groups_.tileLength());
-    parallelForEach(sections, leastSectionElements, [&](Index section) {
-        const simd::Scratch<T> storage(GroupTile<T>::storageSize(groups_));
-        for (Index index = tiles * section / sections; index < tiles * (section + 1) / sections; ++index) {
-            const GroupTile<T> tile(groups_, batch_, index * groups_.tileLength(), storage);
+    const auto replaySection = [&](GroupTile<T>& tile, Index section) {
+        const Index end = tiles * (section + 1) / sections;
+        for (Index index = tiles * section / sections; index < end; ++index) {
+            tile.moveTo(batch_, index * groups_.tileLength());
             for (const auto& step : steps_) {
                 step(tile);
             }
             finish(tile, section);
         }
+    };
+    if (sections == 1) {
+        return replaySection(tile_, 0);
+    }
+    parallelForEach(sections, leastSectionElements, [&](Index section) {
+        GroupTile<T> tile(groups_);
+        replaySection(tile, section);
     });
 }
 
@@ -113,8 +112,7 @@ PerGroup<T> Batch<T>::allocatePerGroup() {
     if (used_ + batch_.count > storage_.size()) {
         throw std::logic_error("a formula takes more than mostPerGroupValues");
     }
-    used_ += batch_.count;
-    return storage_.part(used_ - batch_.count, batch_.count);
+    return storage_.part(std::exchange(used_, used_ + roundUp(batch_.count, alignedLength)), batch_.count);
 }
 
 template <ComputeType T>
@@ -143,20 +141,20 @@ void Batch<T>::markUndefinedWhere(const Tensor& output, PerGroup<T> values, Func
 template <ComputeType T>
 PerGroup<T> maximum(Batch<T>& x) {
     using Limits = std::numeric_limits<T>;
-    return reduceGroups(x, Reduction::Maximum, Binary::Maximum,
+    return reduceGroups(x, Reduction::Maximum,
                         Limits::is_integer ? Limits::min() : Limits::quiet_NaN());
 }
 
 template <ComputeType T>
 PerGroup<T> minimum(Batch<T>& x) {
     using Limits = std::numeric_limits<T>;
-    return reduceGroups(x, Reduction::Minimum, Binary::Minimum,
+    return reduceGroups(x, Reduction::Minimum,
                         Limits::is_integer ? Limits::max() : Limits::quiet_NaN());
 }
 
 template <ComputeType T>
 PerGroup<T> sum(Batch<T>& x) {
-    return reduceGroups(x, Reduction::Sum, Binary::Add, T{0});
+    return reduceGroups(x, Reduction::Sum, T{0});
 }
 
 #define DMLREF_INSTANTIATE(T)                                                                                          \

@@ -2,9 +2,8 @@
 //
 //     Batch<Real>::forEach(groups, [&](Batch<Real>& x) {
 //         x.load(source);
-//         x -= maximum(x);
-//         apply(Unary::Exp, x);
-//         x *= reciprocal(sum(x));
+//         expOfExcess(x, maximum(x));
+//         x *= reciprocal(x, sum(x));
 //         x.store(target);
 //     });
 //
@@ -12,7 +11,8 @@
 // are recorded, and replayed tile by tile for each reduction and store.
 #pragma once
 
-#include "ops/reduction/groups.h"
+#include "ops/reduction/group_tile.h"
+#include "simd/transfer.h"
 
 #include <cmath>
 #include <functional>
@@ -33,15 +33,15 @@ public:
 
     Index groupLength() const { return groups_.length(); }
 
-    // These take arranged tensors, which must outlive the batch.
-    void load(const Tensor& source);
-    void store(const Tensor& target);
+    // These tensors must outlive the batch.
+    void load(const Arranged& source);
+    void store(const Arranged& target);
 
-    /// Changes the elements by `step(const GroupTile<T>&)`, which may run later, and more than once on fresh values.
+    /// Changes the elements by `step(GroupTile<T>&)`, which may run later, and more than once on fresh values.
     template <typename Step>
     void transform(const Step& step) {
         if (isResident()) {
-            step(wholeTile());
+            step(tile_);
         } else {
             steps_.emplace_back(step);
         }
@@ -49,7 +49,7 @@ public:
 
     /// Starts each group's total at `initial`, and has `accumulate` add every tile to the totals. Threads may work on
     /// separate totals, which `merge` then joins in a fixed order.
-    using Accumulate = FunctionRef<void(const GroupTile<T>&, PerGroup<T> totals)>;
+    using Accumulate = FunctionRef<void(GroupTile<T>&, PerGroup<T> totals)>;
     PerGroup<T> fold(T initial, simd::Binary merge, Accumulate accumulate);
 
     PerGroup<T> perGroup(simd::Operand<T> initial);
@@ -65,71 +65,62 @@ private:
     explicit Batch(const Groups& groups);
 
     bool isResident() const { return groups_.tileLength() == groups_.length(); }
-    GroupTile<T> wholeTile() const { return {groups_, batch_, 0, storage_}; }
     PerGroup<T> allocatePerGroup();
     Index sectionCount() const;
-    void replay(FunctionRef<void(const GroupTile<T>&, Index section)> finish) const;
+    void replay(FunctionRef<void(GroupTile<T>&, Index section)> finish);
 
     const Groups& groups_;
     Interval batch_{};
-    /// A tile, and then the PerGroup values.
+    GroupTile<T> tile_;
+    /// Of the PerGroup values.
     simd::Scratch<T> storage_;
     Index used_ = 0;
-    std::vector<std::function<void(const GroupTile<T>&)>> steps_;
+    std::vector<std::function<void(GroupTile<T>&)>> steps_;
 };
 
-/// x = operation(x, the value of its group)
-template <ComputeType T>
-void combine(simd::Binary operation, Batch<T>& x, PerGroup<T> values) {
-    x.transform([=](const GroupTile<T>& tile) {
-        for (Index line = 0; line < tile.lineCount(); ++line) {
-            simd::combine(operation, tile.line(line), tile.operand(values, line));
-        }
-    });
-}
-
-/// x = operation(x, the same element of an arranged tensor)
-template <ComputeType T>
-void combine(simd::Binary operation, Batch<T>& x, const Tensor& other) {
-    x.transform(
-        [=, &other](const GroupTile<T>& tile) { simd::combine(operation, tile.values(), tile.readOther(other)); });
-}
-
-template <ComputeType T, typename Other>
-void operator+=(Batch<T>& x, const Other& other) {
-    combine(simd::Binary::Add, x, other);
-}
-template <ComputeType T, typename Other>
-void operator-=(Batch<T>& x, const Other& other) {
-    combine(simd::Binary::Subtract, x, other);
-}
-template <ComputeType T, typename Other>
-void operator*=(Batch<T>& x, const Other& other) {
-    combine(simd::Binary::Multiply, x, other);
-}
-
-/// x = x * scale + bias
+/// x = (x - shift) * scale + bias, with the values of each element's group. The defaults change nothing, not even -0.
 template <std::floating_point Real>
-void affine(Batch<Real>& x, PerGroup<Real> scale, PerGroup<Real> bias) {
-    x.transform([=](const GroupTile<Real>& tile) {
-        for (Index line = 0; line < tile.lineCount(); ++line) {
-            simd::affine(tile.line(line), tile.operand(scale, line), tile.operand(bias, line));
-        }
-    });
+void rescale(Batch<Real>& x, simd::Operand<Real> shift, simd::Operand<Real> scale = Real{1},
+             simd::Operand<Real> bias = -Real{0}) {
+    x.transform([=](GroupTile<Real>& tile) { simd::rescale(tile.grouped(), shift, scale, bias); });
+}
+
+/// x = exp(x - shift)
+template <std::floating_point Real>
+void expOfExcess(Batch<Real>& x, PerGroup<Real> shift) {
+    x.transform([=](GroupTile<Real>& tile) { simd::expOfExcess(tile.grouped(), shift); });
+}
+
+template <std::floating_point Real>
+void operator-=(Batch<Real>& x, PerGroup<Real> values) {
+    rescale(x, values);
+}
+template <std::floating_point Real>
+void operator*=(Batch<Real>& x, PerGroup<Real> values) {
+    rescale(x, Real{0}, values);
+}
+
+// These take the same element of another tensor.
+template <ComputeType T>
+void operator+=(Batch<T>& x, const Arranged& other) {
+    x.transform([&other](GroupTile<T>& tile) { tile.values() += tile.readOther(other); });
+}
+template <ComputeType T>
+void operator*=(Batch<T>& x, const Arranged& other) {
+    x.transform([&other](GroupTile<T>& tile) { tile.values() *= tile.readOther(other); });
 }
 
 template <std::floating_point Real>
 void apply(simd::Unary function, Batch<Real>& x) {
-    x.transform([=](const GroupTile<Real>& tile) { simd::apply(function, tile.values()); });
+    x.transform([=](GroupTile<Real>& tile) { simd::apply(function, tile.values()); });
 }
 
-/// Replaces each value by its reciprocal, so that the elements take a multiplication in place of a division.
+/// Lets the elements take a multiplication in place of a division.
 template <std::floating_point Real>
-PerGroup<Real> reciprocal(PerGroup<Real> values) {
-    for (Real& value : values) {
-        value = 1 / value;
-    }
-    return values;
+PerGroup<Real> reciprocal(Batch<Real>& x, PerGroup<Real> values) {
+    const PerGroup<Real> result = x.perGroup(Real{1});
+    result /= values;
+    return result;
 }
 
 /// Replaces each value by its square root.
@@ -163,16 +154,11 @@ PerGroup<Real> mean(Batch<Real>& x) {
     return total;
 }
 
+/// sum((x - shift)^2)
 template <std::floating_point Real>
-PerGroup<Real> sumOfSquares(Batch<Real>& x) {
-    return x.fold(0, simd::Binary::Add, [](const GroupTile<Real>& tile, PerGroup<Real> totals) {
-        for (Index line = 0; line < tile.lineCount(); ++line) {
-            if (tile.linesAreGroups()) {
-                totals[line] += simd::dot(tile.line(line), tile.line(line));
-            } else {
-                simd::addProduct(totals, tile.line(line), tile.line(line));
-            }
-        }
+PerGroup<Real> sumOfSquares(Batch<Real>& x, simd::Operand<Real> shift = Real{0}) {
+    return x.fold(0, simd::Binary::Add, [=](GroupTile<Real>& tile, PerGroup<Real> totals) {
+        simd::accumulateSquares(tile.grouped(), shift, totals);
     });
 }
 

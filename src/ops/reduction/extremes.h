@@ -8,7 +8,7 @@ namespace dmlref::ops {
 template <ComputeType T>
 void markUndefinedForNan(Batch<T>& x, const Tensor& output) {
     if (std::floating_point<T> && output.undefined != nullptr) {
-        const PerGroup<T> nans = x.fold(0, simd::Binary::Add, [](const GroupTile<T>& tile, PerGroup<T> counts) {
+        const PerGroup<T> nans = x.fold(0, simd::Binary::Add, [](GroupTile<T>& tile, PerGroup<T> counts) {
             tile.forEachElement([=](T value, Index group, Index) { counts[group] += std::isnan(value) ? 1 : 0; });
         });
         x.markUndefinedWhere(output, nans, [](T count) { return count != 0; });
@@ -21,7 +21,7 @@ template <ComputeType T>
 PerGroup<T> positionOf(Batch<T>& x, PerGroup<T> wanted, AxisDirection direction) {
     const bool takesFirst = direction == AxisDirection::Increasing;
     const T none = takesFirst ? static_cast<T>(x.groupLength()) : 0;
-    const auto search = [=](const GroupTile<T>& tile, PerGroup<T> found) {
+    const auto search = [=](GroupTile<T>& tile, PerGroup<T> found) {
         tile.forEachElement([=](T value, Index group, Index position) {
             if (value == wanted[group] && (!takesFirst || found[group] == none)) {
                 found[group] = static_cast<T>(position);

@@ -1,6 +1,7 @@
 #include "ops/reduction/groups.h"
 
 #include "core/parallel.h"
+#include "simd/block.h"
 
 #include <algorithm>
 
@@ -36,11 +37,10 @@ void requireAxes(std::string_view field, std::span<const Index> axes, const Tens
 }
 
 Groups::Groups(const Dims& sizes, std::span<const Index> axes, Passes passes) : sizes_(sizes) {
-    Dims reducedAxes;
     Index adjacentGroups = 1;
     for (Index axis = 0; axis < sizes.size(); ++axis) {
         if (std::find(axes.begin(), axes.end(), axis) != axes.end()) {
-            reducedAxes.append(axis);
+            reducedAxes_.append(axis);
             length_ *= sizes[axis];
             adjacentGroups = sizes[axis] == 1 ? adjacentGroups : 1;
         } else {
@@ -50,17 +50,33 @@ Groups::Groups(const Dims& sizes, std::span<const Index> axes, Passes passes) : 
         }
     }
     linesAreGroups_ = adjacentGroups < shortestCrossLine && (length_ >= shortestGroupLine || length_ >= count_);
-    order_ = linesAreGroups_ ? keptAxes_.followedBy(reducedAxes) : reducedAxes.followedBy(keptAxes_);
 
     Index width = simd::blockLength;
     if (linesAreGroups_) {
         width = std::max<Index>(smallTile / length_, 1);
-    } else if (length_ <= largeTile / leastCrossWidth) {
+    } else if (length_ <= largeTile / leastCrossWidth &&
+ (passes == Passes::Several || adjacentGroups < shortestCrossLine)) {
         width = std::clamp(roundUp(smallTile / length_, shortestCrossLine), leastCrossWidth, simd::blockLength);
     }
     tileWidth_ = std::min(width, count_);
-    const bool keepsWholeGroups = passes == Passes::Several && tileWidth_ * length_ <= largeTile;
+    // Short groups that lie along memory are transposed into a tile, best all at once.
+    const bool isTransposed = !linesAreGroups_ && adjacentGroups < shortestCrossLine;
+    const bool keepsWholeGroups = (passes == Passes::Several || isTransposed) && tileWidth_ * length_ <= largeTile;
     tileLength_ = keepsWholeGroups ? length_ : std::min(length_, smallTile / tileWidth_);
+}
+
+Arranged Groups::arranged(const Tensor& tensor) const {
+    const auto along = [&](const Dims& axes, Index offset) {
+        Tensor view = tensor;
+        view.offset = offset;
+        view.sizes = view.strides = {};
+        for (const Index axis : axes) {
+            view.sizes.append(sizes_[axis]);
+            view.strides.append(tensor.sizes[axis] == 1 ? 0 : tensor.strides[axis]);
+        }
+        return view.merged();
+    };
+    return {along(keptAxes_, tensor.offset), along(reducedAxes_, 0)};
 }
 
 Tensor Groups::membersOf(const Tensor& tensor, Index group) const {

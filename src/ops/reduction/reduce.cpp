@@ -23,7 +23,7 @@ void check(const Desc& op) {
 template <ComputeType T, typename Formula>
 void reduceWith(const Reduce& op, Passes passes, const Formula& formula) {
     const Groups groups(op.InputTensor.sizes, op.Axes, passes);
-    const Tensor source = groups.arranged(op.InputTensor);
+    const Arranged source = groups.arranged(op.InputTensor);
     Batch<T>::forEach(groups, [&](Batch<T>& x) {
         x.load(source);
         x.storePerGroup(op.OutputTensor, formula(x));
@@ -50,7 +50,7 @@ void findExtremes(const Desc& op) {
 /// Factor by factor: interleaved partial products of 2, 0.5, 2, 0.5, ... would reach infinity and 0.
 template <ComputeType T>
 PerGroup<T> product(Batch<T>& x) {
-    return x.fold(1, Binary::Multiply, [](const GroupTile<T>& tile, PerGroup<T> products) {
+    return x.fold(1, Binary::Multiply, [](GroupTile<T>& tile, PerGroup<T> products) {
         tile.forEachElement([=](T value, Index group, Index) { products[group] *= value; });
     });
 }
@@ -61,8 +61,7 @@ PerGroup<Real> logSumExp(Batch<Real>& x) {
     // An infinite maximum is the result, which inf - inf would turn into NaN.
     std::replace_if(
         shift.begin(), shift.end(), [](Real peak) { return std::isinf(peak); }, Real{0});
-    x -= shift;
-    apply(Unary::Exp, x);
+    expOfExcess(x, shift);
     const PerGroup<Real> result = logarithm(sum(x));
     result += shift;
     return result;
@@ -100,7 +99,7 @@ PerGroup<T> reduceIntegers(const Reduce& op, Batch<T>& x) {
         return sum(x);
     case L1:
         if constexpr (std::is_signed_v<T>) {
-            x.transform([](const GroupTile<T>& tile) {
+            x.transform([](GroupTile<T>& tile) {
                 simd::assign(tile.spare(), T{0});
                 tile.spare() -= tile.values();
                 atLeast(tile.values(), tile.spare());
@@ -108,7 +107,7 @@ PerGroup<T> reduceIntegers(const Reduce& op, Batch<T>& x) {
         }
         return sum(x);
     case SumSquare:
-        x.transform([](const GroupTile<T>& tile) { tile.values() *= tile.values(); });
+        x.transform([](GroupTile<T>& tile) { tile.values() *= tile.values(); });
         return sum(x);
     default:
         return extreme(op, x);

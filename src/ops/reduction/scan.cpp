@@ -1,6 +1,6 @@
 // CUMULATIVE_SUMMATION and CUMULATIVE_PRODUCT.
 #include "ops/reduction/family.h"
-#include "ops/reduction/groups.h"
+#include "ops/reduction/group_tile.h"
 #include "ops/rules.h"
 
 #include <functional>
@@ -19,15 +19,15 @@ void scanAs(const Desc& op, bool isExclusive, Operation operation, T identity) {
     const auto inScanOrder = [&](const Tensor& tensor) {
         return groups.arranged(op.AxisDirection == AxisDirection::Decreasing ? tensor.reversed(op.Axis) : tensor);
     };
-    const Tensor source = inScanOrder(op.InputTensor);
-    const Tensor target = inScanOrder(op.OutputTensor);
+    const Arranged source = inScanOrder(op.InputTensor);
+    const Arranged target = inScanOrder(op.OutputTensor);
     groups.parallelForBatches([&](Index begin, Index end) {
-        const simd::Scratch<T> storage(GroupTile<T>::storageSize(groups));
+        GroupTile<T> tile(groups);
         const simd::Scratch<T> running(groups.tileWidth());
         for (Index batch = begin; batch < end; ++batch) {
             simd::assign(running, identity);
             for (Index position = 0; position < groups.length(); position += groups.tileLength()) {
-                const GroupTile<T> tile(groups, groups.batch(batch), position, storage);
+                tile.moveTo(groups.batch(batch), position);
                 tile.read(source);
                 tile.forEachElement([&](T& value, Index group, Index) {
                     const T before = running[group];

@@ -8,44 +8,41 @@
 namespace dmlref::ops {
 namespace {
 
-using simd::Unary;
-
-/// Subtracts each group's maximum, after which no exponential overflows, and returns it.
+/// x = exp(x - maximum), which cannot overflow. Returns the maximum.
 template <std::floating_point Real>
-PerGroup<Real> subtractMaximum(Batch<Real>& x, const Tensor& output) {
+PerGroup<Real> exponentiate(Batch<Real>& x, const Tensor& output) {
     const PerGroup<Real> peak = maximum(x);
     // The documented formula, which subtracts nothing, and this one differ beside +inf.
     x.markUndefinedWhere(output, peak, [](Real value) { return value == INFINITY; });
-    x -= peak;
+    expOfExcess(x, peak);
     return peak;
 }
 
 template <std::floating_point Real>
 void logSoftmax(const Tensor& input, const Tensor& output, const Dims& axes) {
     const Groups groups(input.sizes, axes, Passes::Several);
-    const Tensor source = groups.arranged(input);
-    const Tensor target = groups.arranged(output);
+    const Arranged source = groups.arranged(input);
+    const Arranged target = groups.arranged(output);
     Batch<Real>::forEach(groups, [&](Batch<Real>& x) {
         x.load(source);
-        const PerGroup<Real> peak = subtractMaximum(x, output);
-        apply(Unary::Exp, x);
+        const PerGroup<Real> peak = exponentiate(x, output);
         const PerGroup<Real> logSum = logarithm(sum(x));
         x.load(source);
-        x -= peak;
-        x -= logSum;
+        logSum *= Real{-1};
+        rescale(x, peak, Real{1}, logSum);
         x.store(target);
     });
 }
 
 void hardmax(const Tensor& input, const Tensor& output, const Dims& axes) {
     const Groups groups(input.sizes, axes, Passes::Several);
-    const Tensor source = groups.arranged(input);
-    const Tensor target = groups.arranged(output);
+    const Arranged source = groups.arranged(input);
+    const Arranged target = groups.arranged(output);
     Batch<double>::forEach(groups, [&](Batch<double>& x) {
         x.load(source);
         markUndefinedForNan(x, output);
         const PerGroup<double> winner = positionOf(x, maximum(x), AxisDirection::Increasing);
-        x.transform([=](const GroupTile<double>& tile) {
+        x.transform([=](GroupTile<double>& tile) {
             tile.forEachElement([=](double& value, Index group, Index position) {
                 value = static_cast<double>(position) == winner[group] ? 1 : 0;
             });
@@ -84,13 +81,12 @@ void softmax(simd::Block<Real> x) {
 template <std::floating_point Real>
 void softmax(const Tensor& input, const Tensor& output, const Dims& axes) {
     const Groups groups(input.sizes, axes, Passes::Several);
-    const Tensor source = groups.arranged(input);
-    const Tensor target = groups.arranged(output);
+    const Arranged source = groups.arranged(input);
+    const Arranged target = groups.arranged(output);
     Batch<Real>::forEach(groups, [&](Batch<Real>& x) {
         x.load(source);
-        subtractMaximum(x, output);
-        apply(Unary::Exp, x);
-        x *= reciprocal(sum(x));
+        exponentiate(x, output);
+        x *= reciprocal(x, sum(x));
         x.store(target);
     });
 }

@@ -73,14 +73,14 @@ HWY_INLINE T fold(T identity, Index size, const Blocks&... blocks) {
     for (; i + partials <= size; i += partials) {
 #pragma GCC unroll 8
         for (Index v = 0; v < vectors; ++v) {
-            results[v] = step(results[v], hn::LoadU(d, blocks.data() + i + v * lanes)...);
+            results[v] = step(results[v], hn::LoadU(d, addressAt(blocks, i + v * lanes))...);
         }
     }
 #pragma GCC unroll 8
     for (Index v = 0; v < vectors; ++v, i += lanes) {
         if (i < size) {
             const Index count = std::min(lanes, size - i);
-            const Vector<T> next = step(results[v], loadFirst(d, blocks.data() + i, count)...);
+            const Vector<T> next = step(results[v], loadFirst(d, addressAt(blocks, i), count)...);
             results[v] = hn::IfThenElse(hn::FirstN(d, count), next, results[v]);
         }
     }

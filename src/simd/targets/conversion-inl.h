@@ -64,11 +64,13 @@ void convertRows(const Grid& source, const Grid& target, Index rows, Index colum
     }
 }
 
-/// A source whose columns are adjacent in memory, in squares of 4 by 4.
-template <typename To>
+/// A source whose columns are adjacent in memory, in squares of 4 by 4. They pass through float, so a double may
+/// only become a float.
+template <typename From, typename To>
 void transposeFloats(const Grid& source, const Grid& target, Index rows, Index columns) {
     constexpr Index strip = 16;
     const hn::FixedTag<float, 4> d;
+    const hn::FixedTag<From, 4> dFrom;
     const hn::FixedTag<To, 4> dTo;
     const Index fromStride = source.columnStride;
     const Index toStride = target.rowStride;
@@ -76,12 +78,12 @@ void transposeFloats(const Grid& source, const Grid& target, Index rows, Index c
         const Index lastRow = std::min(rows, firstRow + strip);
         for (Index column = 0; column < columns; column += 4) {
             for (Index row = firstRow; row < lastRow; row += 4) {
-                const float* from = source.row<float>(row) + column * fromStride;
+                const From* from = source.row<From>(row) + column * fromStride;
                 To* to = target.row<To>(row) + column;
-                const auto a = hn::LoadU(d, from);
-                const auto b = hn::LoadU(d, from + fromStride);
-                const auto c = hn::LoadU(d, from + 2 * fromStride);
-                const auto e = hn::LoadU(d, from + 3 * fromStride);
+                const auto a = convertLanes<float, From>(d, hn::LoadU(dFrom, from));
+                const auto b = convertLanes<float, From>(d, hn::LoadU(dFrom, from + fromStride));
+                const auto c = convertLanes<float, From>(d, hn::LoadU(dFrom, from + 2 * fromStride));
+                const auto e = convertLanes<float, From>(d, hn::LoadU(dFrom, from + 3 * fromStride));
                 const auto lowEven = hn::InterleaveLower(d, a, c);
                 const auto lowOdd = hn::InterleaveLower(d, b, e);
                 const auto highEven = hn::InterleaveUpper(d, a, c);
@@ -111,11 +113,11 @@ bool copyBetween(const Grid& source, const Grid& target, Index rows, Index colum
             return true;
         }
     }
-    if constexpr (toComputeType && std::is_same_v<From, float>) {
+    if constexpr (!std::is_same_v<From, double> || std::is_same_v<To, float>) {
         if (source.rowStride == 1 && rows >= 4 && columns >= 4) {
             const Index squareRows = rows / 4 * 4;
             const Index squareColumns = columns / 4 * 4;
-            transposeFloats<To>(source, target, squareRows, squareColumns);
+            transposeFloats<From, To>(source, target, squareRows, squareColumns);
             copyGrid(source.from(0, squareColumns), target.from(0, squareColumns), squareRows, columns - squareColumns);
             copyGrid(source.from(squareRows, 0), target.from(squareRows, 0), rows - squareRows, columns);
             return true;

@@ -33,11 +33,12 @@ namespace hn = hwy::HWY_NAMESPACE;
 #include "simd/targets/arithmetic-inl.h"
 #include "simd/targets/conversion-inl.h"
 #include "simd/targets/functions-inl.h"
+#include "simd/targets/grouped-inl.h"
 #include "simd/targets/product-inl.h"
 #include "simd/targets/window-inl.h"
 
 template <typename T>
-constexpr FloatKernels<T> floatKernels = {combineBlocks<T>, multiplyAddBlocks<T>, applyToBlock<T>,       reduceBlock<T>,
+constexpr FloatKernels<T> floatKernels = {groupedKernels<T>, combineBlocks<T>, multiplyAddBlocks<T>, applyToBlock<T>,       reduceBlock<T>,
                                           dotBlocks<T>,     multiplyTiles<T, T>,  reduceWindowVectors<T>};
 
 constexpr Kernels table = {floatKernels<double>, floatKernels<float>, multiplyTiles<double, float>, copyFloatGrid,

@@ -2,13 +2,23 @@
 #pragma once
 
 #include "simd/grid.h"
+#include "simd/grouped.h"
 #include "simd/matrix.h"
 #include "simd/window.h"
 
 namespace dmlref::simd {
 
 template <typename T>
+struct GroupedKernels {
+    void (*rescale)(const Grouped<T>&, BlockOrValue<T> shift, BlockOrValue<T> scale, BlockOrValue<T> bias);
+    void (*expOfExcess)(const Grouped<T>&, BlockOrValue<T> shift);
+    void (*accumulate)(Reduction, const Grouped<T>&, Block<T> totals);
+    void (*accumulateSquares)(const Grouped<T>&, BlockOrValue<T> shift, Block<T> totals);
+};
+
+template <typename T>
 struct FloatKernels {
+    GroupedKernels<T> grouped;
     void (*combine)(Binary, Block<T> x, BlockOrValue<T> y);
     /// result = a * b + c
     void (*multiplyAdd)(Block<T> result, BlockOrValue<T> a, BlockOrValue<T> b, BlockOrValue<T> c);

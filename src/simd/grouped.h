@@ -1,0 +1,49 @@
+// Arithmetic between a block that holds several groups of values, and one value per group. One call covers all groups,
+// which matters when they are short.
+#pragma once
+
+#include "simd/block.h"
+
+namespace dmlref::simd {
+
+/// Memory that is needed next. Loops over cached values fetch it as they go, so that the two costs overlap.
+struct Lookahead {
+    std::uintptr_t next = 0;
+    std::uintptr_t end = 0;
+};
+
+/// Lines of equal length, one after the other. Either each line is a group, or element i of each line is in group i.
+template <ComputeType T>
+struct Grouped {
+    T* data;
+    Index lineCount;
+    Index lineLength;
+    bool linesAreGroups;
+    std::span<Lookahead, 2> lookaheads;
+
+    Block<T> line(Index index) const { return {data + index * lineLength, lineLength}; }
+};
+
+/// x = (x - shift) * scale + bias. Each operand has one value per group, or is one value for all.
+template <std::floating_point T>
+void rescale(const Grouped<T>& x, Operand<T> shift, Operand<T> scale, Operand<T> bias);
+
+/// x = exp(x - shift)
+template <std::floating_point T>
+void expOfExcess(const Grouped<T>& x, Operand<T> shift);
+
+/// Joins each group's elements to its total. A line that is a group is reduced as by `reduce`; else lines are joined in
+/// order. Not for Product.
+template <ComputeType T>
+void accumulate(Reduction reduction, const Grouped<T>& x, Block<T> totals);
+
+/// Likewise, for the sum of (x - shift)^2.
+template <std::floating_point T>
+void accumulateSquares(const Grouped<T>& x, Operand<T> shift, Block<T> totals);
+
+/// What joins two totals of a reduction other than Product.
+constexpr Binary joinOf(Reduction reduction) {
+    return reduction == Reduction::Sum ? Binary::Add : reduction == Reduction::Maximum ? Binary::Maximum : Binary::Minimum;
+}
+
+} // namespace dmlref::simd

@@ -1,0 +1,1 @@
+dmlref_add_test(reductions dmlref_ops)
