@@ -20,3 +20,22 @@ need_packages() {
 build_packages=(g++ cmake ninja-build pkg-config python3 libhwy-dev libtbb-dev libfmt-dev nlohmann-json3-dev
     libcli11-dev directx-headers-dev)
 test_packages=(doctest-dev libeigen3-dev libmpfr-dev python3-numpy)
+
+conda_prefix() {
+    echo "${XDG_CACHE_HOME:-$HOME/.cache}/dmlref/conda-$1"
+}
+
+# need_conda_packages NAME PACKAGE...: makes the environment `conda_prefix NAME` from conda-forge, once.
+need_conda_packages() {
+    local prefix
+    prefix=$(conda_prefix "$1")
+    shift
+    [ ! -e "$prefix/complete" ] || return 0
+    if ! command -v micromamba >/dev/null; then
+        echo "micromamba is needed to install these from conda-forge: $*" >&2
+        return 2
+    fi
+    rm -rf "$prefix"
+    micromamba create --quiet --yes --prefix "$prefix" --override-channels --channel conda-forge "$@" >&2
+    touch "$prefix/complete"
+}

@@ -9,7 +9,10 @@ add_custom_command(
           ${PROJECT_SOURCE_DIR}/scripts/codegen/table.py
   COMMENT "Generating C++ from the operator table")
 
+add_custom_target(dmlref_generated DEPENDS ${generated}/stamp)
+
 dmlref_add_component(dmlref_core TBB::tbb)
-target_sources(dmlref_core PRIVATE ${generated}/stamp ${generated}/core/schema_table.cpp)
+target_sources(dmlref_core PRIVATE ${generated}/core/schema_table.cpp)
+add_dependencies(dmlref_core dmlref_generated)
 target_include_directories(dmlref_core PUBLIC ${PROJECT_SOURCE_DIR}/src ${generated})
 target_compile_definitions(dmlref_core PUBLIC DMLREF_VERSION="${PROJECT_VERSION}")

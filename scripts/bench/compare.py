@@ -1,0 +1,113 @@
+"""Times dmlref's two precisions beside ONNX Runtime in float32 and PyTorch in float64, and prints a Markdown table."""
+
+import argparse
+import json
+import os
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable
+from math import prod
+from pathlib import Path
+from statistics import geometric_mean, median
+from typing import Any
+
+import onnxruntime
+import torch
+from peers import PEERS, Peer, onnxruntime_call, torch_call
+
+ROOT = Path(__file__).resolve().parents[2]
+HEADINGS = ["reference ms", "fast ms", "ORT ms", "PyTorch ms", "reference / PyTorch", "reference / ORT", "fast / ORT"]
+
+
+def median_ms(call: Callable[[], Any], seconds: float) -> float:
+    call()
+    times: list[float] = []
+    while len(times) < 5 or sum(times) < seconds:
+        start = time.perf_counter()
+        call()
+        times.append(time.perf_counter() - start)
+    return median(times) * 1e3
+
+
+def dmlref_ms(program: Path, case: dict[str, Any], precision: str, threads: int, repeats: int) -> float:
+    with tempfile.TemporaryDirectory() as folder:
+        cases, report = Path(folder, "case.json"), Path(folder, "report.json")
+        cases.write_text(json.dumps({"format": "dmlref-cases/1", "cases": [case]}))
+        subprocess.run(
+            [program, "bench", cases, "--repeats", str(repeats), "--report", report],
+            env=os.environ | {"DMLREF_PRECISION": precision, "DMLREF_THREADS": str(threads)},
+            stdout=subprocess.DEVNULL,
+            check=True,
+        )
+        return json.loads(report.read_text())["cases"][0]["median_ms"]
+
+
+def peak_flops_per_ms(dtype: torch.dtype) -> float:
+    """The best that PyTorch's BLAS reaches on a large product."""
+    a, result = torch.rand(2, 2048, 2048, dtype=dtype)
+    return 2 * 2048**3 / min(median_ms(lambda: torch.matmul(a, a, out=result), 0) for _ in range(2))
+
+
+def least_memory_ms(case: dict[str, Any], peer: Peer) -> float:
+    """The time to read as many floats as the workload reads and to write as many as it writes, from the same caches."""
+    written = sum(
+        prod(value["Sizes"]) for name, value in case["desc"].items() if name.endswith("Tensor") and "Output" in name
+    )
+    source, target = torch.ones(max(sum(map(prod, peer.shapes)), written)), torch.ones(written)
+    return median_ms(lambda: (target.copy_(source[:written]), source[written:].sum()), 0.05)
+
+
+def measure(case: dict[str, Any], peer: Peer, options: argparse.Namespace) -> list[float]:
+    """The best median of several rounds. The contenders take turns, so that a busy moment hits them alike."""
+    rounds = []
+    for _ in range(options.rounds):
+        ort = median_ms(onnxruntime_call(peer, options.threads), options.seconds)
+        repeats = max(5, int(options.seconds * 1e3 / ort))
+        ours = [dmlref_ms(options.dmlref, case, mode, options.threads, repeats) for mode in ("reference", "fast")]
+        rounds.append([*ours, ort, median_ms(torch_call(peer), options.seconds)])
+    return [min(times) for times in zip(*rounds, strict=True)]
+
+
+def print_row(*cells: object) -> None:
+    print(
+        "| " + " | ".join(f"{cell:.2f}" if isinstance(cell, float) else str(cell) for cell in cells) + " |", flush=True
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("cases", nargs="?", type=Path, default=ROOT / "data/bench/workloads.json")
+    parser.add_argument("--dmlref", type=Path, default=ROOT / "build/bin/dmlref")
+    parser.add_argument("--threads", type=int, default=2)
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--seconds", type=float, default=0.2, help="for each contender in each round")
+    parser.add_argument("--filter", default="", help="only the workloads whose name contains this")
+    options = parser.parse_args()
+    torch.set_num_threads(options.threads)
+    torch.set_grad_enabled(False)
+
+    peaks = [peak_flops_per_ms(torch.float64), peak_flops_per_ms(torch.float32)]
+    print(f"{options.threads} threads; ONNX Runtime {onnxruntime.__version__}; PyTorch {torch.__version__}")
+    print(f"Peak: {peaks[0] / 1e6:.0f} GFLOP/s in float64, {peaks[1] / 1e6:.0f} in float32\n")
+    print_row("workload", *HEADINGS, "reference, of peak", "fast, of peak")
+    print_row(*["---"] * (len(HEADINGS) + 3))
+    ratios = []
+    for case in json.loads(options.cases.read_text(encoding="utf-8-sig"))["cases"]:
+        if options.filter not in case["name"]:
+            continue
+        peer = PEERS[case["type"].removeprefix("DML_OPERATOR_")](case["desc"])
+        reference, fast, ort, pytorch = measure(case, peer, options)
+        ratios.append([reference / pytorch, reference / ort, fast / ort])
+        memory = least_memory_ms(case, peer)
+        shares = [
+            f"{max(peer.flops / peak, memory) / ms:.0%} {'arithmetic' if peer.flops / peak > memory else 'memory'}"
+            for peak, ms in zip(peaks, (reference, fast), strict=True)
+        ]
+        print_row(case["name"], reference, fast, ort, pytorch, *ratios[-1], *shares)
+    for name, summary in (("geometric mean", geometric_mean), ("worst", max)):
+        print_row(f"**{name}**", "", "", "", "", *(summary(column) for column in zip(*ratios, strict=True)), "", "")
+
+
+if __name__ == "__main__":
+    main()
