@@ -1,0 +1,245 @@
+#include "generate/draft.h"
+
+#include <algorithm>
+
+namespace dmlref::generate {
+namespace {
+
+/// The first field of the group that holds field `index`; that field itself when it is in none.
+Index leaderOf(std::span<const FieldSet> groups, Index index) {
+    for (const FieldSet group : groups) {
+        if ((group >> index & 1) != 0) {
+            return std::countr_zero(group);
+        }
+    }
+    return index;
+}
+
+/// The greatest number whose `degree`th power is at most `value`.
+Index integerRoot(Index value, Index degree) {
+    Index root = 1;
+    while (Dims::filled(degree, root + 1).product() <= value) {
+        ++root;
+    }
+    return root;
+}
+
+/// A power of two, one less or one more, near `size`.
+Index tileEdgeNear(Index size, Random& random) {
+    const auto power = static_cast<Index>(std::bit_floor(static_cast<std::uint64_t>(size)));
+    return std::max<Index>(1, power + random.between(-1, 1));
+}
+
+/// FLOAT16 holds these exactly, as whether a threshold is narrowed to the tensor's type is not documented.
+float drawParameter(std::string_view name, Random& random) {
+    const auto sixtyFourths = [&](Index least, Index most) {
+        return static_cast<float>(random.between(least, most)) / 64;
+    };
+    if (name == "Epsilon") {
+        return random.pick({1e-5F, 1e-5F, 1e-3F, 0.25F});
+    }
+    if (name == "Min") {
+        return sixtyFourths(-128, 0);
+    }
+    if (name == "Bias" || name == "Scale") {
+        return sixtyFourths(-128, 128);
+    }
+    return sixtyFourths(8, 128);
+}
+
+} // namespace
+
+std::vector<Index> validValues(const OperatorSchema& schema, const FieldSchema& field) {
+    if (std::string_view(schema.family) == "roi" && std::string_view(field.name) == "ReductionFunction") {
+        return {static_cast<Index>(ReduceFunction::Average), static_cast<Index>(ReduceFunction::Max)};
+    }
+    std::vector<Index> values;
+    const bool lacksFirst = std::string_view(field.name) == "QuantizationType";
+    for (Index value = lacksFirst ? 1 : 0; value < std::ssize(field.enumeration->values); ++value) {
+        values.push_back(value);
+    }
+    return values;
+}
+
+std::vector<OperatorType> fusableActivations(const FieldSchema& field) {
+    std::vector<OperatorType> types(field.alsoFusable.begin(), field.alsoFusable.end());
+    for (const OperatorSchema& schema : allOperators()) {
+        if (schema.fusable) {
+            types.push_back(schema.type);
+        }
+    }
+    return types;
+}
+
+std::vector<DataType> typesIn(TypeSet types) {
+    std::vector<DataType> list;
+    for (; types != 0; types &= types - 1) {
+        list.push_back(static_cast<DataType>(std::countr_zero(types)));
+    }
+    return list;
+}
+
+bool canOwnInputs(const OperatorSchema& schema) {
+    return std::string_view(schema.family) != "recurrent";
+}
+
+DataType leadingType(const OperatorDesc& desc) {
+    const bool startsWithSelector = desc.type() == OperatorType::ElementWiseIf || desc.type() == OperatorType::OneHot;
+    const auto first = std::find_if(desc.fields.begin() + (startsWithSelector ? 1 : 0), desc.fields.end(),
+                                    [](const FieldValue& value) { return !value.tensors.empty(); });
+    return first->tensors[0].type;
+}
+
+Draft::Draft(const OperatorSchema& schema, Index elementBudget, Random& source)
+    : random(source), budget(elementBudget), desc_(schema.type), fields_(schema.fields.size()) {
+    for (Index index = 0; index < std::ssize(fields_); ++index) {
+        const FieldSchema& field = schema.fields[index];
+        fields_[index].present = !field.optional || random.oneIn(2);
+        if (field.isTensor()) {
+            drawTypeAndRank(index);
+        } else if (!field.isArray()) {
+            drawPlainField(schema, field, desc_.fields[index]);
+        }
+    }
+}
+
+void Draft::drawTypeAndRank(Index index) {
+    const FieldSchema& field = schema().fields[index];
+    const Index typeLeader = leaderOf(schema().sameType, index);
+    if (typeLeader != index) {
+        fields_[index].type = fields_[typeLeader].type;
+    } else {
+        // Floats are where backends differ, so they get more than their share.
+        const TypeSet floats = field.types & typeSet({DataType::Float32, DataType::Float16});
+        const TypeSet types = floats != 0 && random.oneIn(3) ? floats : field.types;
+        fields_[index].type = random.pick(typesIn(types));
+    }
+    const Index rankLeader = leaderOf(schema().sameRank, index);
+    const Index anyRank = random.between(field.minRank, field.maxRank);
+    fields_[index].rank = rankLeader != index ? fields_[rankLeader].rank
+                                              : random.pick({field.minRank, field.maxRank, anyRank, anyRank, anyRank});
+}
+
+void Draft::drawPlainField(const OperatorSchema& owner, const FieldSchema& field, FieldValue& value) {
+    switch (field.kind) {
+    case FieldKind::Enum:
+        value.integers = {random.pick(validValues(owner, field))};
+        break;
+    case FieldKind::Bool:
+        value.integers = {random.below(2)};
+        break;
+    case FieldKind::Float:
+        value.numbers = {drawParameter(field.name, random)};
+        break;
+    case FieldKind::ScaleBias:
+        value.numbers = {drawParameter("Scale", random), drawParameter("Bias", random)};
+        break;
+    case FieldKind::Activation:
+        value.activations = {activation(random.pick(fusableActivations(field)))};
+        break;
+    default:
+        break;
+    }
+}
+
+OperatorDesc Draft::activation(OperatorType type) {
+    OperatorDesc nested(type);
+    for (std::size_t index = 0; index < nested.fields.size(); ++index) {
+        if (const FieldSchema& field = nested.schema->fields[index]; field.kind == FieldKind::Float) {
+            drawPlainField(*nested.schema, field, nested.fields[index]);
+        }
+    }
+    return nested;
+}
+
+Dims Draft::sizes(Index rank, Index elements) {
+    Dims result = Dims::filled(rank, 1);
+    const bool hasOneLongAxis = random.oneIn(4);
+    Index axesLeft = rank;
+    for (const Index axis : random.permutation(rank)) {
+        const Index room = std::max<Index>(1, elements / result.product());
+        Index size = random.between(room / 2 + 1, room);
+        if (--axesLeft > 0) {
+            size = random.between(1, std::min(room, hasOneLongAxis ? 2 : 2 * integerRoot(room, axesLeft + 1)));
+        }
+        result[axis] = size > 3 && random.oneIn(2) ? tileEdgeNear(size, random) : size;
+    }
+    return result;
+}
+
+void Draft::tensor(std::string_view name, const Dims& sizes, std::optional<Values> values) {
+    Field& described = field(name);
+    const Dims padded = Dims::filled(std::max<Index>(0, described.rank - sizes.size()), 1).followedBy(sizes);
+    desc_[name].tensors.push_back(TensorDesc::of(described.type, {padded.begin(), padded.end()}));
+    described.values.push_back(std::move(values));
+}
+
+void Draft::tensorTyped(std::string_view name, std::string_view typeFrom, const Dims& sizes, Values values) {
+    setType(name, typeOf(typeFrom));
+    tensor(name, sizes, std::move(values));
+}
+
+Dims Draft::anySizes(std::string_view name, std::optional<Values> values) {
+    const Dims drawn = sizes(rankOf(name));
+    tensor(name, drawn, std::move(values));
+    return drawn;
+}
+
+Index Draft::anyAxis(Index rank) {
+    const Index axis = random.below(rank);
+    set("Axis", axis);
+    return axis;
+}
+
+Dims Draft::anyAxes(Index rank) {
+    std::vector<Index> axes = random.permutation(rank);
+    axes.resize(random.between(1, rank));
+    std::sort(axes.begin(), axes.end());
+    setList("Axes", Dims(axes));
+    return Dims(axes);
+}
+
+Dims Draft::tiedSizes(Index index) const {
+    for (Index other = 0; other < std::ssize(fields_); ++other) {
+        const bool isTied = leaderOf(schema().sameSizes, other) == leaderOf(schema().sameSizes, index);
+        if (isTied && !desc_.fields[other].tensors.empty()) {
+            return Dims(desc_.fields[other].tensors[0].sizes);
+        }
+    }
+    throw std::logic_error(
+        fmt::format("the recipe of {} gives {} no sizes", schema().name, schema().fields[index].name));
+}
+
+OperatorDesc Draft::finish() {
+    for (Index index = 0; index < std::ssize(fields_); ++index) {
+        const FieldSchema& field = schema().fields[index];
+        const FieldValue& value = desc_.fields[index];
+        if (field.isTensor() && fields_[index].present && value.tensors.empty()) {
+            tensor(field.name, tiedSizes(index));
+        }
+        if (field.isArray()) {
+            const std::size_t length =
+                value.tensors.size() + value.activations.size() + value.integers.size() + value.numbers.size();
+            desc_.fields[field.countField].integers = {static_cast<Index>(length)};
+        }
+    }
+    if (const Index index = schema().scalarTypeField(); index >= 0) {
+        desc_.fields[index].integers = {static_cast<Index>(slotsOf(desc_, FieldKind::Output)[0].tensor->type)};
+    }
+    for (std::size_t index = 0; index < fields_.size(); ++index) {
+        if (!fields_[index].present) {
+            desc_.fields[index] = {};
+        }
+    }
+    return desc_;
+}
+
+const Values* Draft::valuesOf(const Slot& slot) const {
+    static const Values anything;
+    const FieldSchema& field = schema().fields[slot.field];
+    const std::size_t element = field.isArray() ? std::stoul(slot.name.substr(slot.name.find('[') + 1)) : 0;
+    const std::optional<Values>& values = fields_[slot.field].values[element];
+    return values ? &*values : field.kind == FieldKind::Input ? &anything : nullptr;
+}
+
+} // namespace dmlref::generate

@@ -1,0 +1,90 @@
+// The contents of input tensors. A recipe says what each tensor may hold; the case's style makes that hard.
+#pragma once
+
+#include "format/buffer.h"
+#include "generate/random.h"
+
+namespace dmlref::generate {
+
+enum class Style {
+    Ordinary,
+    /// Small whole numbers: sums are exact in any order, and ties are common.
+    Whole,
+    /// One value per tensor, so that rounding errors all point the same way.
+    Constant,
+    /// Large terms of alternating sign.
+    Cancelling,
+    /// A small spread around a large mean.
+    LargeMean,
+    /// Values whose squares or sums do not fit FLOAT16.
+    HalfOverflow,
+    /// Every exponent of the type.
+    Wide,
+    Special,
+};
+constexpr Index styleCount = 8;
+
+const char* nameOf(Style style);
+
+/// Which special values have a documented result. Zeros of both signs, 1, -1 and subnormals always do.
+struct Specials {
+    /// The ends of the type's range.
+    bool extremes = false;
+    bool infinities = false;
+    bool nan = false;
+};
+constexpr Specials allSpecials = {true, true, true};
+constexpr Specials allSpecialsButNan = {true, true, false};
+
+struct Values {
+    enum class Role {
+        /// Takes on the case's style.
+        Subject,
+        /// Multiplies a subject. It stays within its range, but lets cancelling terms cancel.
+        Weight,
+        /// Stays within its range.
+        Bounded,
+    };
+
+    Role role = Role::Subject;
+    /// The range of ordinary values. An integer subject takes only their signs from it.
+    double low = -4;
+    double high = 4;
+    /// An integer subject's magnitude is below 2^integerBits, and fits its type.
+    Index integerBits = 64;
+    /// Replaces a zero by 1, unless the style is Special.
+    bool avoidsZero = false;
+    /// If not empty, the elements themselves, in row-major order.
+    std::vector<double> list;
+};
+
+inline Values subject(double low, double high) {
+    return {.low = low, .high = high};
+}
+inline Values weights(double magnitude) {
+    return {.role = Values::Role::Weight, .low = -magnitude, .high = magnitude};
+}
+inline Values within(double low, double high) {
+    return {.role = Values::Role::Bounded, .low = low, .high = high};
+}
+inline Values listed(std::vector<double> elements) {
+    return {.role = Values::Role::Bounded, .list = std::move(elements)};
+}
+
+/// The bits of an integer type, without its sign.
+constexpr Index magnitudeBits(DataType type) {
+    return bitsOf(type) - (isSignedInteger(type) ? 1 : 0);
+}
+
+/// Subjects of which `count` can be added, or multiplied, without overflowing an integer type.
+Values summands(DataType type, Index count);
+Values factors(DataType type, Index count);
+
+/// One value in the ordinary style.
+Scalar drawScalar(DataType type, const Values& values, Random& random);
+
+/// The tensor's buffer. Gaps between its elements hold a value that spoils the result of whoever reads one.
+format::Buffer drawBuffer(const TensorDesc& tensor, const Values& values, Style style, const Specials& specials,
+                          Random& random);
+
+} // namespace dmlref::generate
