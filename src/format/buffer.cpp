@@ -33,4 +33,14 @@ void Buffer::ignore(Index offset) {
     ignored[offset] = 1;
 }
 
+std::vector<Index> elementPositions(const TensorDesc& tensor) {
+    std::vector<Index> positions(tensor.bufferElements(), -1);
+    const Tensor view = tensor.view().merged();
+    Dims coordinates = Dims::filled(view.rank(), 0);
+    for (Index position = 0; position < view.count(); ++position, advance(coordinates, view.sizes)) {
+        positions[view.offsetOf(coordinates)] = position;
+    }
+    return positions;
+}
+
 } // namespace dmlref::format

@@ -30,6 +30,9 @@ struct Buffer {
     bool operator==(const Buffer&) const = default;
 };
 
+/// For each element of a valid tensor's buffer, a row-major position in the tensor that lies there; -1 for a gap.
+std::vector<Index> elementPositions(const TensorDesc& tensor);
+
 /// By Slot::name: "ATensor", "InputTensors[2]", or a graph's name for an input or output.
 using Buffers = std::map<std::string, Buffer>;
 

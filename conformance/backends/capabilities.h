@@ -1,0 +1,24 @@
+#pragma once
+
+#include "backends/devices.h"
+#include "format/case.h"
+
+namespace dmlref::conformance {
+
+/// What a device says that it supports.
+class Capabilities {
+public:
+    explicit Capabilities(IDMLDevice* device);
+
+    /// Empty when the device has the feature level and the data types that the case needs.
+    std::string whyUnsupported(const format::Case& testCase) const;
+
+private:
+    std::string whyUnsupported(const OperatorDesc& desc) const;
+    std::string needsLevel(std::string_view feature, std::uint32_t level) const;
+
+    std::uint32_t level_ = DML_FEATURE_LEVEL_1_0;
+    TypeSet types_ = 0;
+};
+
+} // namespace dmlref::conformance

@@ -1,0 +1,25 @@
+// Where a DirectML device comes from. All that follows uses only the public API.
+#pragma once
+
+#include "com/platform.h"
+
+#include <DirectML.h>
+
+#include <string>
+
+namespace dmlref::conformance {
+
+struct Devices {
+    ComPtr<ID3D12Device> d3d12;
+    ComPtr<IDMLDevice> dml;
+    /// For reports and result files.
+    std::string name;
+};
+
+/// dmlref's own libraries, set up by the DMLREF_ variables.
+Devices openReference(bool debugLayer);
+
+/// Any DirectML library, over the system's Direct3D 12. Called again after a device removal.
+Devices openDirectMl(const std::string& library, const std::string& adapter, bool debugLayer);
+
+} // namespace dmlref::conformance

@@ -1,0 +1,140 @@
+#include "backends/directml_backend.h"
+
+#include "backends/bound_case.h"
+#include "backends/capabilities.h"
+#include "com/errors.h"
+#include "command/terminal.h"
+#include "format/names.h"
+
+#include <dmlref/messages.h>
+
+namespace dmlref::conformance {
+namespace {
+
+using format::Case;
+using format::Result;
+
+Result failure(const Case& testCase, HRESULT code, std::string message) {
+    return {.name = testCase.name, .error = format::hresultName(code), .message = std::move(message)};
+}
+
+/// While it lives, collects what dmlref's library would print: the reason for a refusal belongs in the result.
+class LibraryMessages {
+public:
+    LibraryMessages() { dmlrefSetMessageHandler(collect, this); }
+    LibraryMessages(const LibraryMessages&) = delete;
+    LibraryMessages& operator=(const LibraryMessages&) = delete;
+
+    ~LibraryMessages() {
+        dmlrefSetMessageHandler(nullptr, nullptr);
+        for (const std::string& message : messages_) {
+            warn(message);
+        }
+    }
+
+    /// The first message, which is then not printed.
+    std::string takeOr(std::string fallback) {
+        if (!messages_.empty()) {
+            fallback = std::move(messages_.front());
+            messages_.erase(messages_.begin());
+        }
+        return fallback;
+    }
+
+private:
+    static void collect(void* context, const char* where, const char* message) {
+        static_cast<LibraryMessages*>(context)->messages_.push_back(fmt::format("{}: {}", where, message));
+    }
+
+    std::vector<std::string> messages_;
+};
+
+class ApiBackend : public DirectMlBackend {
+public:
+    ApiBackend(std::function<Devices()> open, bool isReference, Index maxCaseBytes)
+        : open_(std::move(open)), session_(open_()), description_(session_->devices().name),
+          capabilities_(session_->devices().dml.Get()), isReference_(isReference), maxCaseBytes_(maxCaseBytes) {}
+
+    std::string description() const override { return description_; }
+    bool isReference() const override { return isReference_; }
+
+    Result run(const Case& testCase) override {
+        return execute(testCase, [&](BoundCase& bound) {
+            bound.dispatch();
+            return bound.collect(isReference_);
+        });
+    }
+
+    Timing time(const Case& testCase, const BenchSettings& settings) override {
+        constexpr Index leastRepeats = 5;
+        constexpr Index mostRepeats = 10000;
+        constexpr double budgetSeconds = 1;
+        std::vector<double> seconds;
+        Result result = execute(testCase, [&](BoundCase& bound) {
+            bound.dispatch(); // warms caches and starts threads
+            session_->finish();
+            bound.dispatch(settings.dispatchesPerList);
+            double total = 0;
+            session_->finish([&](double elapsed) {
+                throwIfInterrupted();
+                seconds.push_back(elapsed / static_cast<double>(settings.dispatchesPerList));
+                total += elapsed;
+                const Index done = std::ssize(seconds);
+                return settings.repeats > 0 ? done < settings.repeats
+                                            : done < leastRepeats || (total < budgetSeconds && done < mostRepeats);
+            });
+            return Result{.name = testCase.name};
+        });
+        return {std::move(result), std::move(seconds)};
+    }
+
+private:
+    Result execute(const Case& testCase, FunctionRef<Result(BoundCase&)> work) {
+        if (std::string reason = capabilities_.whyUnsupported(testCase); !reason.empty()) {
+            return {.name = testCase.name, .unsupported = std::move(reason)};
+        }
+        LibraryMessages messages;
+        bool isCompiled = false;
+        try {
+            if (!session_) {
+                session_.emplace(open_());
+            }
+            IDMLDevice* device = session_->devices().dml.Get();
+            ComPtr<IDMLCompiledOperator> compiled = testCase.desc
+                                                        ? compile(device, *testCase.desc, testCase.executionFlags)
+                                                        : compile(device, *testCase.graph, testCase.executionFlags);
+            isCompiled = true;
+            if (!testCase.error.empty()) {
+                return {.name = testCase.name}; // accepted, but not safe to dispatch
+            }
+            format::requireWithinLimit(testCase, maxCaseBytes_);
+            requireInputs(testCase);
+            BoundCase bound(*session_, testCase, std::move(compiled));
+            return work(bound);
+        } catch (const com::Error& error) {
+            if (session_ && (isCompiled || FAILED(session_->removedReason()))) {
+                session_.reset();
+            }
+            return failure(testCase, error.code(), messages.takeOr(error.what()));
+        } catch (const std::bad_alloc&) {
+            session_.reset();
+            return failure(testCase, E_OUTOFMEMORY, "out of memory");
+        }
+    }
+
+    std::function<Devices()> open_;
+    std::optional<Session> session_;
+    std::string description_;
+    Capabilities capabilities_;
+    bool isReference_;
+    Index maxCaseBytes_;
+};
+
+} // namespace
+
+std::unique_ptr<DirectMlBackend> DirectMlBackend::make(std::function<Devices()> open, bool isReference,
+                                                       Index maxCaseBytes) {
+    return std::make_unique<ApiBackend>(std::move(open), isReference, maxCaseBytes);
+}
+
+} // namespace dmlref::conformance

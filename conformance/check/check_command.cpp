@@ -1,0 +1,43 @@
+#include "check/suite_run.h"
+#include "command/program.h"
+#include "judging/judge.h"
+
+namespace dmlref::conformance {
+namespace {
+
+class CheckCommand : public Command {
+public:
+    std::string summary() const override { return "Run cases on a backend and judge them"; }
+
+    Options options() override {
+        return Options{{"PATH", &paths_, "Case files or folders (default: the shipped suite)"}} + backend_.options() +
+               judge_.options() + suite_.options() + report_.options();
+    }
+
+    int run() override {
+        const Suite suite(paths_.empty() ? std::vector{shippedSuite().string()} : paths_, suite_);
+        SuiteRun run(suite, report_);
+        run.setRepeatCommand("check", backend_.arguments() + judge_.arguments() + suite_.arguments());
+        const std::unique_ptr<Backend> backend = backend_.open(suite_.maxCaseBytes());
+        Judge judge(judge_, suite_.maxCaseBytes());
+        run.forEachCase([&](const format::Case& testCase) {
+            return judge.judge(testCase, backend->run(testCase), backend->isReference());
+        });
+        return run.finish(backend->description(), judge_.description());
+    }
+
+private:
+    std::vector<std::string> paths_;
+    BackendOptions backend_;
+    JudgeOptions judge_;
+    SuiteOptions suite_;
+    ReportOptions report_;
+};
+
+} // namespace
+
+std::unique_ptr<Command> checkCommand() {
+    return std::make_unique<CheckCommand>();
+}
+
+} // namespace dmlref::conformance

@@ -1,0 +1,6 @@
+dmlref_add_component(dmlref_command COLD FILES dmlref_format)
+target_include_directories(dmlref_command PUBLIC ${PROJECT_SOURCE_DIR}/conformance)
+
+# The build tree gets the layout of an installed package, so the program finds its suite in one way.
+file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/share/dmlref)
+file(CREATE_LINK ${PROJECT_SOURCE_DIR}/data/cases ${PROJECT_BINARY_DIR}/share/dmlref/cases SYMBOLIC RESULT ignored)

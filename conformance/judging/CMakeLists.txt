@@ -1,0 +1,1 @@
+dmlref_add_component(dmlref_judging COLD FILES dmlref_backends dmlref_oracle)

@@ -1,0 +1,1 @@
+dmlref_add_component(dmlref_reports COLD FILES dmlref_judging)

@@ -1,0 +1,102 @@
+#include "reports/report.h"
+
+#include "format/json_text.h"
+
+namespace dmlref::conformance {
+namespace {
+
+using format::jsonList;
+using format::jsonNumber;
+using format::JsonObject;
+using format::jsonString;
+
+std::string textList(const std::vector<std::string>& texts) {
+    std::vector<std::string> items;
+    for (const std::string& text : texts) {
+        items.push_back(jsonString(text));
+    }
+    return jsonList(items);
+}
+
+std::string hexText(Scalar value) {
+    return fmt::format("0x{:0{}x}", value.bits, bitsOf(value.type) / 4);
+}
+
+std::string elementJson(const oracle::ElementFacts& element) {
+    return JsonObject()
+        .add("coordinates", toString(element.coordinates))
+        .add("actual", jsonNumber(element.actual))
+        .addText("actual_hex", hexText(element.actual))
+        .add("expected", jsonNumber(element.expected))
+        .addText("expected_hex", hexText(element.expected))
+        .add("absolute_error", jsonNumber(element.absoluteError))
+        .add("relative_error", jsonNumber(element.relativeError))
+        .add("ulp_error", jsonNumber(element.ulpError))
+        .add("limit", jsonNumber(element.limit))
+        .add("error_over_bound", jsonNumber(element.errorOverBound))
+        .text();
+}
+
+std::string tensorJson(const oracle::TensorVerdict& tensor) {
+    JsonObject object;
+    object.addText("name", tensor.name)
+        .addText("data_type", toString(tensor.type))
+        .add("sizes", toString(tensor.sizes));
+    object.add("elements", std::to_string(tensor.elements)).add("failing", std::to_string(tensor.failing));
+    if (tensor.failing > 0) {
+        object.add("worst", elementJson(tensor.worst));
+    }
+    if (tensor.statistic) {
+        object.add("rms", jsonNumber(tensor.statistic->rootMeanSquare));
+        object.add("rms_limit", jsonNumber(tensor.statistic->limit));
+    }
+    return object.add("likely_causes", textList(tensor.likelyCauses)).text();
+}
+
+std::string outcomeJson(const Outcome& outcome) {
+    JsonObject object;
+    object.add("name", jsonString(outcome.name));
+    object.addText("status", outcome.status == Status::Pass   ? "pass"
+                             : outcome.status == Status::Fail ? "fail"
+                                                              : "skip");
+    object.addText("operator", outcome.operatorName).addText("data_type", outcome.dataType);
+    object.addText("message", outcome.message);
+    if (outcome.isKnownFailure) {
+        object.add("known_failure", "true");
+    }
+    if (outcome.errorOverBound) {
+        object.add("error_over_bound", jsonNumber(*outcome.errorOverBound));
+    }
+    if (!outcome.verdict.tensors.empty()) {
+        std::vector<std::string> tensors;
+        for (const oracle::TensorVerdict& tensor : outcome.verdict.tensors) {
+            tensors.push_back(tensorJson(tensor));
+        }
+        object.add("tensors", jsonList(tensors)).add("readings", textList(outcome.verdict.readings));
+    }
+    if (outcome.medianSeconds) {
+        object.add("median_ms", fmt::format("{:.6g}", *outcome.medianSeconds * 1e3));
+        object.add("min_ms", fmt::format("{:.6g}", outcome.fastestSeconds * 1e3));
+        object.add("repeats", std::to_string(outcome.repeats));
+    }
+    return object.addText("repeat", outcome.repeatCommand).addText("shrunk", outcome.shrunkFile).text();
+}
+
+} // namespace
+
+std::string jsonReport(const Report& report) {
+    const Tally tally = report.tally();
+    JsonObject summary;
+    summary.add("passed", std::to_string(tally.passed)).add("failed", std::to_string(tally.failed));
+    summary.add("skipped", std::to_string(tally.skipped));
+    std::vector<std::string> cases;
+    for (const Outcome& outcome : report.outcomes) {
+        cases.push_back(outcomeJson(outcome));
+    }
+    JsonObject document;
+    document.addText("format", "dmlref-report/1").addText("backend", report.backend);
+    document.addText("criterion", report.criterion).add("summary", summary.text());
+    return document.add("errors", textList(report.errors)).add("cases", jsonList(cases, 2)).text(0) + '\n';
+}
+
+} // namespace dmlref::conformance
