@@ -1,6 +1,14 @@
+set(type_levels ${PROJECT_BINARY_DIR}/generated/runtime/type_levels.inc)
+set(script ${PROJECT_SOURCE_DIR}/scripts/codegen/type_levels.py)
+add_custom_command(
+  OUTPUT ${type_levels}
+  COMMAND Python3::Interpreter -B ${script} ${type_levels}
+  DEPENDS ${script} ${PROJECT_SOURCE_DIR}/data/type_levels.json
+  COMMENT "Generating the feature levels of data types")
+
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
-add_library(directml SHARED ${sources})
-target_link_libraries(directml PRIVATE dmlref_api dmlref_interop dmlref_ops PUBLIC dmlref_headers)
+add_library(directml SHARED ${sources} ${type_levels})
+target_link_libraries(directml PRIVATE dmlref_api dmlref_format dmlref_interop dmlref_ops PUBLIC dmlref_headers)
 target_precompile_headers(directml REUSE_FROM dmlref_precompiled)
 target_compile_options(directml PRIVATE $<$<NOT:$<CONFIG:Debug>>:-O1>)
 # The precompiled header was built without a DLL's export macro.

@@ -1,12 +1,15 @@
 #include "runtime/context.h"
 
 #include "com/errors.h"
+#include "runtime/capture.h"
 #include "runtime/messages.h"
 
 namespace dmlref::runtime {
 
 Context::Context(const Options& options)
-    : executor_(options.settings), debugLayer_(options.debugLayer), featureLevel_(options.featureLevel) {}
+    : executor_(options.settings), debugLayer_(options.debugLayer), featureLevel_(options.featureLevel),
+      capture_(options.captureFolder.empty() ? nullptr
+                                             : Capture::open(options.captureFolder, options.captureLimitBytes)) {}
 
 void Context::report(const char* where, const char* message) const noexcept {
     if (!isMuted_) {

@@ -2,6 +2,7 @@
 
 #include "api/desc_conversion.h"
 #include "runtime/binding_table.h"
+#include "runtime/capture.h"
 #include "runtime/feature_level.h"
 #include "runtime/raw_value.h"
 
@@ -110,9 +111,17 @@ HRESULT Device::CheckFeatureSupport(DML_FEATURE feature, UINT querySize, const v
 
 HRESULT Device::CreateOperator(const DML_OPERATOR_DESC* desc, REFIID iid, void** result) noexcept {
     return create("CreateOperator", iid, result, [&] {
+        const OperatorDesc copy = copyDesc(desc);
         SharedOperator op;
-        // A rule may compare floats, which must not depend on the caller's denormal mode.
-        context_->executor().run([&] { op = std::make_shared<ops::Operator>(copyDesc(desc)); });
+        try {
+            // A rule may compare floats, which must not depend on the caller's denormal mode.
+            context_->executor().run([&] { op = std::make_shared<ops::Operator>(copy); });
+        } catch (const InvalidArgument& refusal) {
+            if (Capture* capture = context_->capture()) {
+                capture->addRefusal(copy, refusal.what());
+            }
+            throw;
+        }
         requireFeatureLevel(context_->featureLevel(), op->desc());
         return com::make<Operator>(*this, std::move(op));
     });

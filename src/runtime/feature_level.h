@@ -9,6 +9,8 @@ namespace dmlref::runtime {
 constexpr std::uint32_t featureLevels[] = {0x1000, 0x2000, 0x2100, 0x3000, 0x3100, 0x4000, 0x4100, 0x5000,
                                            0x5100, 0x5200, 0x6000, 0x6100, 0x6200, 0x6300, 0x6400};
 
+constexpr std::uint32_t latestFeatureLevel = std::end(featureLevels)[-1];
+
 /// "6_4"
 std::string featureLevelName(std::uint32_t level);
 

@@ -1,7 +1,6 @@
 #include "runtime/options.h"
 
 #include "core/error.h"
-#include "runtime/feature_level.h"
 
 #include <cctype>
 #include <charconv>

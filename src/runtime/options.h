@@ -1,12 +1,11 @@
 #pragma once
 
 #include "core/settings.h"
+#include "runtime/feature_level.h"
 
 #include <cstdint>
 
 namespace dmlref::runtime {
-
-constexpr std::uint32_t latestFeatureLevel = 0x6400;
 
 enum class DebugLayer { Off, On, Fatal };
 

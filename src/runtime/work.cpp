@@ -1,6 +1,7 @@
 #include "runtime/work.h"
 
 #include "runtime/binding_rules.h"
+#include "runtime/capture.h"
 #include "runtime/index_check.h"
 
 namespace dmlref::runtime {
@@ -82,11 +83,13 @@ void Execution::execute(std::span<std::byte* const> data) const {
 
 void Execution::inspect(const ops::Operator& op, const std::string& label, std::span<const Memory> inputs,
                         std::span<const Memory> outputs) const {
-    if (context_.isDebug()) {
-        if (const std::string fault = findIndexOutOfRange(op.bind(inputs, outputs)); !fault.empty()) {
-            context_.warn(fmt::format("{}{}{}: DML_OPERATOR_{}: {}", identity->describe(), label.empty() ? "" : ", ",
-                                      label, op.desc().schema->name, fault));
-        }
+    const auto origin = [&] { return label.empty() ? identity->describe() : label + " of " + identity->describe(); };
+    if (Capture* capture = context_.capture()) {
+        capture->addDispatch(op, flags_, inputs, outputs, origin());
+    }
+    if (const std::string fault = context_.isDebug() ? findIndexOutOfRange(op.bind(inputs, outputs)) : "";
+        !fault.empty()) {
+        context_.warn(fmt::format("{}: DML_OPERATOR_{}: {}", origin(), op.desc().schema->name, fault));
     }
 }
 

@@ -1,0 +1,1 @@
+dmlref_add_test(runtime dmlref_test_session dmlref_format)

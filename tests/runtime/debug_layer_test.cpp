@@ -1,0 +1,141 @@
+#include "checks.h"
+
+namespace dmlref::test {
+namespace {
+
+struct Program : Session {
+    explicit Program(DML_CREATE_DEVICE_FLAGS flags = DML_CREATE_DEVICE_FLAG_DEBUG) : Session(flags) {
+        op->SetName(L"adder");
+        middle->SetName(L"middle");
+        heap->SetName(L"descriptors");
+    }
+
+    /// Two dependent dispatches.
+    HRESULT runChain(bool hasBarrier) {
+        record(op, {input, input}, {middle});
+        if (hasBarrier) {
+            barrier();
+        }
+        return run(op, {middle, middle}, {output});
+    }
+
+    Compiled op = prepare(addDesc());
+    Resource input = bufferOf({1, 2, 3, 4});
+    Resource middle = buffer(16, nullptr, false);
+    Resource output = buffer(16);
+};
+
+TEST_CASE_FIXTURE(Program, "a correct program hears nothing") {
+    CHECK(runChain(true) == S_OK);
+    record(op, {input, input}, {middle});
+    CHECK(run(op, {input, input}, {output}) == S_OK);
+    checkSilence();
+}
+
+TEST_CASE_FIXTURE(Program, "a missing UAV barrier is reported, and the work still runs") {
+    CHECK(runChain(false) == S_OK);
+    checkMessage({"debug layer", "UAV barrier", "\"middle\"", "\"adder\""});
+    CHECK(floatsOf(output) == Floats{4, 8, 12, 16});
+    com::query<IDMLDebugDevice>(dml.Get())->SetMuteDebugOutput(TRUE);
+    runChain(false);
+    checkSilence();
+}
+
+TEST_CASE("DMLREF_DEBUG turns the debug layer on without the flag") {
+    for (const std::string value : {"0", "1", "fatal"}) {
+        const ScopedVariable variable("DMLREF_DEBUG", value);
+        Program program(DML_CREATE_DEVICE_FLAG_NONE);
+        CHECK(program.runChain(true) == S_OK);
+        try {
+            program.runChain(false);
+        } catch (const com::Error& error) {
+            CHECK(error.code() == DXGI_ERROR_DEVICE_REMOVED);
+        }
+        CHECK(program.dml->GetDeviceRemovedReason() == (value == "fatal" ? E_INVALIDARG : S_OK));
+        CHECK(takeMessages().empty() == (value == "0"));
+    }
+}
+
+TEST_CASE_FIXTURE(Program, "a wrong resource state") {
+    list->CopyBufferRegion(middle.Get(), 0, buffer(16).Get(), 0, 16);
+    run(op, {middle, middle}, {output});
+    checkMessage({"\"middle\"", "COPY_DEST", "UNORDERED_ACCESS"});
+}
+
+TEST_CASE_FIXTURE(Program, "an unset descriptor heap") {
+    list->SetDescriptorHeaps(0, nullptr);
+    run(op, {input, input}, {output});
+    checkMessage({"\"descriptors\"", "SetDescriptorHeaps"});
+}
+
+TEST_CASE_FIXTURE(Program, "what is in use must stay until the fence is waited for") {
+    const Table bindings = table(op, {input, input}, {middle});
+    record(op.Get(), bindings);
+    SUBCASE("a resource released before the submission") {
+        middle.Reset();
+        CHECK(FAILED(flush()));
+        checkMessage({"\"middle\"", "released"});
+    }
+    SUBCASE("a resource released after it") {
+        submit();
+        middle.Reset();
+        checkMessage({"\"middle\"", "released"});
+    }
+    SUBCASE("descriptors overwritten") {
+        submit();
+        bindOutputs(bindings, {output});
+        checkMessage({"\"descriptors\"", "overwritten"});
+    }
+    SUBCASE("and may then go") {
+        submit();
+        wait();
+        bindOutputs(bindings, {output});
+        middle.Reset();
+        checkSilence();
+    }
+    wait();
+}
+
+TEST_CASE_FIXTURE(Program, "an index out of range is reported with its place") {
+    const TensorDesc table = floatTensor({1, 2, 2});
+    const auto indicesOf = [](DataType type, std::vector<Index> sizes) {
+        return TensorDesc::of(type, std::move(sizes));
+    };
+    const auto check = [&](const OperatorDesc& desc, std::vector<std::int32_t> indices, std::int32_t outside,
+                           std::string_view expected) {
+        const Compiled indexer = prepare(desc);
+        indexer->SetName(L"lookup");
+        Ranges bound(slotsOf(desc, FieldKind::Input).size(), input);
+        const Resource resource = buffer(indices.size() * 4, indices.data());
+        bound[1] = resource;
+        CHECK(run(indexer, bound, {output}) == S_OK);
+        checkSilence();
+        std::memcpy(dataOf(resource) + (indices.size() - 1) * 4, &outside, 4);
+        CHECK(run(indexer, bound, {output}) == S_OK);
+        checkMessage({"\"lookup\"", desc.schema->name, expected});
+    };
+
+    OperatorDesc gather =
+        descOf(OperatorType::Gather, {floatTensor({4}), indicesOf(DataType::Int32, {2}), floatTensor({2})});
+    gather["IndexDimensions"].integers = {1};
+    check(gather, {3, -4}, 4, "IndicesTensor[1] is 4: it is out of range, as it must be from -4 to 3");
+    check(gather, {3, -4}, -5, "IndicesTensor[1] is -5");
+
+    OperatorDesc scatter = descOf(OperatorType::ScatterElements,
+                                  {table, indicesOf(DataType::Uint32, {1, 2, 1}), floatTensor({1, 2, 1}), table});
+    scatter["Axis"].integers = {2};
+    check(scatter, {1, 0}, -1, "IndicesTensor[0, 1, 0] is 4294967295: it is out of range, as it must be from 0 to 1");
+
+    OperatorDesc tuples = descOf(OperatorType::GatherNd, {floatTensor({1, 4, 1}), indicesOf(DataType::Int32, {1, 1, 2}),
+                                                          floatTensor({1, 1, 1})});
+    tuples["InputDimensionCount"].integers = tuples["IndicesDimensionCount"].integers = {2};
+    check(tuples, {3, 0}, 1, "IndicesTensor[0, 0, 1] is 1");
+
+    const TensorDesc pixel = floatTensor({1, 1, 1, 1});
+    check(descOf(OperatorType::MaxUnpooling,
+                 {pixel, indicesOf(DataType::Uint32, {1, 1, 1, 1}), floatTensor({1, 1, 2, 2})}),
+          {3}, 4, "from 0 to 3");
+}
+
+} // namespace
+} // namespace dmlref::test

@@ -1,0 +1,74 @@
+#include "api/desc_conversion.h"
+#include "checks.h"
+
+namespace dmlref::test {
+namespace {
+
+/// The desc must be refused at level `below`, for that reason, and accepted at the next, `needed`.
+void checkLevel(const OperatorDesc& desc, const char* below, const std::string& needed, const std::string& reason) {
+    Session session;
+    const auto createAt = [&](const std::string& level) {
+        const ScopedVariable cap("DMLREF_FEATURE_LEVEL", level);
+        ComPtr<IDMLDevice> device;
+        REQUIRE(DMLCreateDevice(session.d3d12.Get(), DML_CREATE_DEVICE_FLAG_NONE, IID_PPV_ARGS(&device)) == S_OK);
+        ComPtr<IDMLOperator> op;
+        return device->CreateOperator(ApiDesc(desc).get(), IID_PPV_ARGS(&op));
+    };
+    CHECK(createAt(below) == E_INVALIDARG);
+    checkMessage({desc.schema->name, reason + " needs DML_FEATURE_LEVEL_" + needed});
+    CHECK(createAt(needed) == S_OK);
+}
+
+OperatorDesc uniform(OperatorType type, DataType dataType, const std::vector<Index>& sizes = {1, 1, 1, 1}) {
+    const TensorDesc tensor = TensorDesc::of(dataType, sizes);
+    return descOf(type, {tensor, tensor, tensor});
+}
+
+TEST_CASE("a capped device refuses later operators, data types and enum values, and names the level") {
+    using enum OperatorType;
+    using enum DataType;
+    checkLevel(uniform(ActivationGelu, Float32), "5_0", "5_1", "the operator");
+    checkLevel(uniform(ElementWiseAdd, Int32), "2_0", "2_1", "OutputTensor.DataType INT32");
+    checkLevel(uniform(ElementWiseAdd, Int64), "4_0", "4_1", "OutputTensor.DataType INT64");
+    checkLevel(uniform(ElementWiseAdd, Int8), "5_0", "5_1", "OutputTensor.DataType INT8");
+    checkLevel(uniform(ElementWiseDivide, Uint64), "5_2", "6_0", "OutputTensor.DataType UINT64");
+    checkLevel(uniform(ElementWiseAdd, Float32, {1, 1, 1, 1, 1, 1}), "2_1", "3_0", "ATensor.DimensionCount 6");
+
+    OperatorDesc reduce = uniform(Reduce, Int32);
+    reduce["AxisCount"].integers = reduce["Axes"].integers = {1};
+    reduce["Function"].integers = {DML_REDUCE_FUNCTION_L1};
+    checkLevel(reduce, "4_1", "5_0", "InputTensor.DataType INT32");
+    reduce["Function"].integers = {DML_REDUCE_FUNCTION_SUM};
+    checkLevel(reduce, "2_0", "2_1", "InputTensor.DataType INT32");
+
+    OperatorDesc padding = uniform(Padding, Float32);
+    padding["DimensionCount"].integers = {4};
+    padding["StartPadding"].integers = padding["EndPadding"].integers = {0, 0, 0, 0};
+    padding["PaddingMode"].integers = {DML_PADDING_MODE_WRAP};
+    checkLevel(padding, "6_3", "6_4", "PaddingMode WRAP");
+
+    OperatorDesc fused = uniform(ElementWiseAdd1, Float32);
+    fused["FusedActivation"].activations.emplace_back(ActivationGelu);
+    checkLevel(fused, "5_0", "5_1", "FusedActivation ACTIVATION_GELU");
+}
+
+TEST_CASE("graphs need level 2_1, and constant nodes 6_2") {
+    const ScopedVariable cap("DMLREF_FEATURE_LEVEL", "6_1");
+    Session session;
+    const Floats zeros(4);
+    GraphBuilder builder;
+    builder.inputs = {{0, builder.add(session.create(addDesc())), 0}};
+    builder.links = {{builder.constant(zeros.data(), 16), 0, 0, 1}};
+    builder.outputs = {{0, 0, 0}};
+    Compiled graph;
+    CHECK(builder.tryCompile(session, graph) == E_INVALIDARG);
+    checkMessage({"node 1, a constant, needs DML_FEATURE_LEVEL_6_2"});
+
+    const ScopedVariable lower("DMLREF_FEATURE_LEVEL", "2_0");
+    ComPtr<IDMLDevice> device;
+    REQUIRE(DMLCreateDevice(session.d3d12.Get(), DML_CREATE_DEVICE_FLAG_NONE, IID_PPV_ARGS(&device)) == S_OK);
+    CHECK(com::query<IDMLDevice1>(device.Get()) == nullptr);
+}
+
+} // namespace
+} // namespace dmlref::test
