@@ -1,0 +1,15 @@
+#pragma once
+
+#include "format/case.h"
+
+#include <fuzzer/FuzzedDataProvider.h>
+
+namespace dmlref::fuzz {
+
+/// One small change to a desc. Most are made alike in every field, so that the desc has a chance to stay valid.
+void mutateDesc(OperatorDesc& desc, FuzzedDataProvider& bytes);
+
+/// Overwrites one element, or all, with an extreme or arbitrary value.
+void mutateValues(format::Buffer& values, FuzzedDataProvider& bytes);
+
+} // namespace dmlref::fuzz
