@@ -59,15 +59,13 @@ HRESULT BindingTable::Reset(const DML_BINDING_TABLE_DESC* desc) noexcept {
 
 void BindingTable::retarget(const DML_BINDING_TABLE_DESC* desc) {
     if (desc == nullptr) {
-        dispatchable_ = nullptr;
-        reference_.Reset();
+        dispatchable_.Reset();
         work_.reset();
         bindings_.reset();
         descriptors_ = {};
         return;
     }
-    const auto& dispatchable = own<WorkSource>(device(), desc->Dispatchable, "Dispatchable");
-    std::shared_ptr<const Work> work = dispatchable.work();
+    std::shared_ptr<const Work> work = workOf(device(), desc->Dispatchable, "Dispatchable");
     const UINT needed = work->properties().RequiredDescriptorCount;
     require(desc->SizeInDescriptors >= needed, "SizeInDescriptors", desc->SizeInDescriptors,
             "it must be at least the dispatchable's RequiredDescriptorCount, which is {}", needed);
@@ -79,8 +77,7 @@ void BindingTable::retarget(const DML_BINDING_TABLE_DESC* desc) {
     }
     descriptors_ = device().host().findDescriptors(desc->CPUDescriptorHandle, desc->GPUDescriptorHandle, needed);
     desc_ = *desc;
-    reference_ = desc->Dispatchable;
-    dispatchable_ = &dispatchable;
+    dispatchable_ = com::query<IOwnChild>(desc->Dispatchable);
     work_ = std::move(work);
     bindings_ = std::move(bindings);
 }
@@ -92,9 +89,11 @@ void BindingTable::refresh() {
     }
 }
 
-interop::Dispatch BindingTable::dispatchOf(const WorkSource& dispatchable) {
-    refresh();
-    if (&dispatchable != dispatchable_) {
+interop::Dispatch BindingTable::dispatchOf(const std::shared_ptr<const Work>& work) {
+    if (work != work_) {
+        refresh();
+    }
+    if (work != work_) {
         refuse(identity()->describe(), "for " + work_->identity->describe(), "it must be for the dispatchable");
     }
     if (work_->hasVolatileDescriptors()) {
@@ -105,7 +104,10 @@ interop::Dispatch BindingTable::dispatchOf(const WorkSource& dispatchable) {
 }
 
 void BindingTable::change(const char* method, FunctionRef<void(Ranges&)> edit) noexcept {
-    device().guardOrRemove(method, work_ != nullptr ? *work_->identity : *identity(), [&] {
+    if (FAILED(device().GetDeviceRemovedReason())) {
+        return;
+    }
+    try {
         refresh();
         auto changed = std::make_shared<Bindings>();
         changed->workId = bindings_->workId;
@@ -113,7 +115,9 @@ void BindingTable::change(const char* method, FunctionRef<void(Ranges&)> edit) n
         edit(changed->ranges);
         bindings_ = std::move(changed);
         descriptors_.store(bindings_);
-    });
+    } catch (...) {
+        device().context()->failWithCurrentException(method, work_ != nullptr ? *work_->identity : *identity());
+    }
 }
 
 void BindingTable::BindInputs(UINT count, const DML_BINDING_DESC* bindings) noexcept {
@@ -190,13 +194,14 @@ void BindingTable::bind(Ranges& ranges, std::size_t index, const DML_BUFFER_BIND
 
 void CommandRecorder::RecordDispatch(ID3D12CommandList* list, IDMLDispatchable* dispatchable,
                                      IDMLBindingTable* table) noexcept {
-    const WorkSource* source = nullptr;
-    device().guardOrRemove("RecordDispatch", *identity(),
-                           [&] { source = &own<WorkSource>(device(), dispatchable, "dispatchable"); });
-    if (source != nullptr) {
-        device().guardOrRemove("RecordDispatch", *source->work()->identity, [&] {
-            device().host().record(list, own<BindingTable>(device(), table, "bindings").dispatchOf(*source));
-        });
+    std::shared_ptr<const Work> work;
+    try {
+        if (SUCCEEDED(device().GetDeviceRemovedReason())) {
+            work = workOf(device(), dispatchable, "dispatchable");
+            device().host().record(list, own<BindingTable>(device(), table, "bindings").dispatchOf(work));
+        }
+    } catch (...) {
+        device().context()->failWithCurrentException("RecordDispatch", work != nullptr ? *work->identity : *identity());
     }
 }
 

@@ -8,9 +8,9 @@ class BindingTable final : public Child<IDMLBindingTable> {
 public:
     BindingTable(Device& device, const DML_BINDING_TABLE_DESC* desc);
 
-    /// Throws InvalidArgument unless the table is for this dispatchable and, if that reads them now, holds its
+    /// Throws InvalidArgument unless the table is for this work and, if that reads them now, holds its
     /// bindings.
-    interop::Dispatch dispatchOf(const WorkSource& dispatchable);
+    interop::Dispatch dispatchOf(const std::shared_ptr<const Work>& work);
 
     void STDMETHODCALLTYPE BindInputs(UINT count, const DML_BINDING_DESC* bindings) noexcept override;
     void STDMETHODCALLTYPE BindOutputs(UINT count, const DML_BINDING_DESC* bindings) noexcept override;
@@ -34,8 +34,7 @@ private:
 
     DML_BINDING_TABLE_DESC desc_{};
     /// These are null while the table is empty.
-    ComPtr<IDMLDispatchable> reference_;
-    const WorkSource* dispatchable_ = nullptr;
+    ComPtr<IOwnChild> dispatchable_;
     std::shared_ptr<const Work> work_;
     std::shared_ptr<const Bindings> bindings_;
     interop::Descriptors descriptors_;

@@ -4,9 +4,13 @@
 
 namespace dmlref::runtime {
 
+class Work;
+
 /// Only the children of our devices answer to this interface.
 struct IOwnChild : IUnknown {
     virtual Device& device() const = 0;
+    /// What dispatching the object would run now; null unless it is a dispatchable.
+    virtual std::shared_ptr<const Work> work() const { return nullptr; }
 };
 
 } // namespace dmlref::runtime
@@ -34,12 +38,15 @@ private:
 /// Throws InvalidArgument unless `object` is a child of `device`.
 IOwnChild& childOf(const Device& device, IUnknown* object, std::string_view field);
 
-/// Our object behind an argument.
-template <typename T>
-T& own(const Device& device, IUnknown* object, std::string_view field) {
-    T* result = dynamic_cast<T*>(&childOf(device, object, field));
-    require(result != nullptr, field, "another kind of object", "it must have the parameter's type");
-    return *result;
+/// Our object behind an argument. T is the only class of ours with that interface.
+template <typename T, typename Interface>
+T& own(const Device& device, Interface* object, std::string_view field) {
+    childOf(device, object, field);
+    require(com::query<Interface>(object).Get() == object, field, "another kind of object", "it must have the parameter's type");
+    return static_cast<T&>(*object);
 }
+
+/// The work of a compiled operator or an initializer of `device`.
+std::shared_ptr<const Work> workOf(const Device& device, IUnknown* dispatchable, std::string_view field);
 
 } // namespace dmlref::runtime

@@ -71,16 +71,6 @@ HRESULT Device::guard(const char* method, FunctionRef<HRESULT()> body) noexcept 
     }
 }
 
-void Device::guardOrRemove(const char* method, const com::Identity& object, FunctionRef<void()> body) noexcept {
-    try {
-        if (SUCCEEDED(GetDeviceRemovedReason())) {
-            body();
-        }
-    } catch (...) {
-        context_->failWithCurrentException(method, object);
-    }
-}
-
 HRESULT Device::create(const char* method, REFIID iid, void** result, FunctionRef<ComPtr<IDMLObject>()> make) noexcept {
     if (result != nullptr) {
         *result = nullptr;
@@ -173,7 +163,7 @@ HRESULT Device::checkPageables(const char* method, UINT count, IDMLPageable* con
     return guard(method, [&] {
         require(objects != nullptr || count == 0, "ppObjects", "null", "count is {}", count);
         for (UINT index = 0; index < count; ++index) {
-            own<WorkSource>(*this, objects[index], fmt::format("ppObjects[{}]", index));
+            workOf(*this, objects[index], fmt::format("ppObjects[{}]", index));
         }
         return S_OK;
     });

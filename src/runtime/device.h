@@ -18,8 +18,6 @@ public:
 
     /// Runs the body of a method that returns an HRESULT, unless the device is removed. Reports what it throws.
     HRESULT guard(const char* method, FunctionRef<HRESULT()> body) noexcept;
-    /// Runs the body of a method of `object` that returns nothing. What it throws removes the device.
-    void guardOrRemove(const char* method, const com::Identity& object, FunctionRef<void()> body) noexcept;
 
     HRESULT STDMETHODCALLTYPE CheckFeatureSupport(DML_FEATURE feature, UINT querySize, const void* query,
                                                   UINT answerSize, void* answer) noexcept override;

@@ -9,6 +9,12 @@ IOwnChild& childOf(const Device& device, IUnknown* object, std::string_view fiel
     return *child.Get();
 }
 
+std::shared_ptr<const Work> workOf(const Device& device, IUnknown* dispatchable, std::string_view field) {
+    std::shared_ptr<const Work> work = childOf(device, dispatchable, field).work();
+    require(work != nullptr, field, "another kind of object", "it must be a compiled operator or an initializer");
+    return work;
+}
+
 CompiledOperator::CompiledOperator(Device& device, Graph graph, std::uint32_t flags)
     : Dispatchable(device, "compiled operator"),
       execution(std::make_shared<Execution>(device.context(), identity(), std::move(graph), flags)) {}

@@ -12,28 +12,19 @@ public:
     const SharedOperator op;
 };
 
-/// What a binding table and a recorder need of a compiled operator or an initializer.
-class WorkSource {
-public:
-    virtual std::shared_ptr<const Work> work() const = 0;
-
-protected:
-    ~WorkSource() = default;
-};
-
 template <typename Interface>
-class Dispatchable : public Child<Interface, IDMLDispatchable, IDMLPageable>, public WorkSource {
+class Dispatchable : public Child<Interface, IDMLDispatchable, IDMLPageable> {
 public:
     using Dispatchable::Child::Child;
 
 #ifdef __MINGW32__
     DML_BINDING_PROPERTIES* STDMETHODCALLTYPE GetBindingProperties(DML_BINDING_PROPERTIES* result) noexcept final {
-        *result = work()->properties();
+        *result = this->work()->properties();
         return result;
     }
 #else
     DML_BINDING_PROPERTIES STDMETHODCALLTYPE GetBindingProperties() noexcept final {
-        return work()->properties();
+        return this->work()->properties();
     }
 #endif
 };
