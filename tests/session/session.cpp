@@ -4,6 +4,8 @@
 
 #include <dmlref/messages.h>
 
+#include <cstring>
+
 namespace dmlref::test {
 namespace {
 

@@ -6,6 +6,8 @@
 
 #include <DirectML.h>
 
+#include <optional>
+
 namespace dmlref::test {
 
 using Floats = std::vector<float>;
