@@ -310,6 +310,10 @@ Scalar Json::scalar(DataType type) const {
     refuse(fmt::format("{} holds whole numbers from {} to {}", type, lowestOf(type), highestOf(type)));
 }
 
+std::string Json::dump() const {
+    return value_->dump();
+}
+
 Json Json::asRoot() const {
     return {std::shared_ptr<const Value>(root_, value_), value_};
 }

@@ -52,6 +52,9 @@ public:
     /// Rounded to `type`, to nearest even. Integers are exact, and refused when out of range.
     Scalar scalar(DataType type) const;
 
+    /// As plain JSON on one line.
+    std::string dump() const;
+
     /// The same value, from which the places in messages start.
     Json asRoot() const;
     /// "desc.Sizes[1]". Searches the document, so it is for messages only.

@@ -2,6 +2,8 @@
 
 #include "ops/reduction/batch.h"
 
+#include <algorithm>
+
 namespace dmlref::ops {
 
 /// Marks the groups of `output` where `x` holds a NaN: DirectML does not say how one compares.

@@ -1,0 +1,1 @@
+dmlref_add_commands(dmlref_dispatch COMMANDS dispatch export LIBRARIES dmlref_check)

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "format/case.h"
+#include "format/files.h"
+
+namespace dmlref::conformance::dxdispatch {
+
+/// Writes a case of one operator as a model that DxDispatch itself reads, with large tensors in a folder beside it.
+/// `expected` holds every output. A case that must be refused becomes a dispatchable without commands.
+void writeModel(const format::Path& path, const format::Case& testCase, const format::Buffers& expected);
+
+} // namespace dmlref::conformance::dxdispatch
