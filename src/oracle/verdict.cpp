@@ -1,5 +1,3 @@
-#if !__has_include("oracle/assess.h")
-#include "oracle/oracle.h"
 #include "oracle/verdict.h"
 
 #include <algorithm>
@@ -74,12 +72,3 @@ std::string toString(const Verdict& verdict) {
 }
 
 } // namespace dmlref::oracle
-namespace dmlref::oracle {
-Verdict judge(const OperatorDesc&, std::span<const Bytes>, std::span<const OutputBuffer>, Profile) {
-    throw InvalidArgument("the error bounds are not built yet");
-}
-Verdict judgeGraph(std::span<const GraphNode>, std::span<const Bytes>, std::span<const GraphOutput>, Profile) {
-    throw InvalidArgument("the error bounds are not built yet");
-}
-} // namespace dmlref::oracle
-#endif

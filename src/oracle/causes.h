@@ -1,0 +1,10 @@
+#pragma once
+
+#include "oracle/assess.h"
+
+namespace dmlref::oracle {
+
+/// What the wrong values of an output, and their places, suggest. `initial` is as in OutputBuffer.
+std::vector<std::string> likelyCauses(const OutputCheck& check, const TensorVerdict& verdict, Bytes initial);
+
+} // namespace dmlref::oracle
