@@ -2,6 +2,7 @@
 
 #include "format/case_file.h"
 #include "format/desc_json.h"
+#include "runtime/attention_cache.h"
 #include "runtime/messages.h"
 
 namespace dmlref::runtime {
@@ -18,12 +19,6 @@ Index bytesOnDisk(const TensorDesc& tensor) {
     constexpr Index headerAndPath = 384;
     const Index count = tensor.bufferElements();
     return headerAndPath + count * (count < npyFromElements ? longestNumber : bytesOf(tensor.type, 1));
-}
-
-/// The attention cache is the only output that an operator also reads.
-bool isReadToo(const ops::Operator& op, const Slot& output) {
-    return op.desc().type() == OperatorType::MultiheadAttention1 && output.name.starts_with("OutputPresent") &&
-           !op.desc()["PastSequenceLengthsTensor"].tensors.empty();
 }
 
 } // namespace

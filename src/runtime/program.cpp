@@ -1,5 +1,6 @@
 #include "runtime/program.h"
 
+#include "runtime/attention_cache.h"
 #include "runtime/buffer_layout.h"
 
 namespace dmlref::runtime {
@@ -151,7 +152,7 @@ private:
 
     void addStep(std::size_t index) {
         Node& node = graph_.nodes[index];
-        Step& step = program_.steps_.emplace_back(Step{node.op, std::move(node.label)});
+        Step step{node.op, std::move(node.label)};
         for (std::size_t slot = 0; slot < node.inputs.size(); ++slot) {
             step.places.push_back(placeInput(node, slot));
         }
@@ -161,9 +162,14 @@ private:
             if (tensor != nullptr && value.place.port == Place::noPort) {
                 value.bytes = tensor->totalBytes;
                 value.place = {program_.temporaryPort(), temporary_.allocate(value.bytes)};
+                if (const std::optional<CacheLoad> load = findCacheLoad(graph_, index, slot)) {
+                    const Place earlierRows{graph_.inputCount + load->graphOutput};
+                    program_.steps_.push_back({load->cast, "the cache of " + step.label, {earlierRows, value.place}});
+                }
             }
             step.places.push_back(value.place);
         }
+        program_.steps_.push_back(std::move(step));
         // Only now, so that no output of a step shares memory with one of its inputs.
         for (const Source& source : node.inputs) {
             if (source.kind == Source::Kind::Node) {

@@ -72,8 +72,13 @@ void Execution::checkSharing(const Bindings& bindings) const {
 
 void Execution::execute(std::span<std::byte* const> data) const {
     if (!isInitialized_) {
-        refuse(program_.summary(), "not initialized",
-               "an IDMLOperatorInitializer for it must be dispatched first, even if it has no persistent resource");
+        constexpr const char* rule = "an IDMLOperatorInitializer for it must be dispatched first";
+        require(ports_.back().bytes == 0, program_.summary(), "not initialized", rule);
+        // ONNX Runtime dispatches some operators uninitialized, so DirectML must run those that have no state.
+        if (context_.isDebug()) {
+            context_.warn(fmt::format("{}: {} is not initialized: {}, even if it has no persistent resource",
+                                      identity->describe(), program_.summary(), rule));
+        }
     }
     const auto inspectStep = [this](const ops::Operator& op, const std::string& label, std::span<const Memory> inputs,
                                     std::span<const Memory> outputs) { inspect(op, label, inputs, outputs); };

@@ -35,15 +35,14 @@ struct Shape {
 };
 
 const Shape shapes[] = {
-    {{1}, {0}},          {{70, 33}, {1}},           {{1100, 3}, {1}},    {{5, 1100}, {0}},
-    {{3, 130, 90}, {1}}, {{4, 5, 6, 7}, {3, 0, 2}}, {{2, 600, 3}, {1}},  {{140001}, {0}},
+    {{1}, {0}},          {{70, 33}, {1}},           {{1100, 3}, {1}},   {{5, 1100}, {0}},
+    {{3, 130, 90}, {1}}, {{4, 5, 6, 7}, {3, 0, 2}}, {{2, 600, 3}, {1}}, {{140001}, {0}},
 };
 
 using GroupFormula = std::function<Values(Values)>;
 
 /// Checks both precisions. `formula` maps a group's inputs to one output, or to as many as it was given.
-void checkFormula(Call call, const Shape& shape, bool reduces, const GroupFormula& formula,
-                  DataType outputType = f32) {
+void checkFormula(Call call, const Shape& shape, bool reduces, const GroupFormula& formula, DataType outputType = f32) {
     INFO(call.desc.schema->name, " of ", toString(shape.sizes), " over ", toString(shape.axes));
     const Values x = randomValues(countOf(shape.sizes), 1, -1, 3);
     const Sizes outputSizes = reduces ? shape.reducedSizes() : shape.sizes;
@@ -69,7 +68,8 @@ void checkFormula(Call call, const Shape& shape, bool reduces, const GroupFormul
     CHECK(worstError(call.values("OutputTensor"), expected) < 1e-5);
 }
 
-double sumOf(const Values& x, double (*term)(double) = [](double value) { return value; }) {
+double sumOf(
+    const Values& x, double (*term)(double) = [](double value) { return value; }) {
     return std::transform_reduce(x.begin(), x.end(), 0.0, std::plus(), term);
 }
 
@@ -171,7 +171,9 @@ TEST_CASE("extremes skip NaN, and only its group is undefined") {
 
 TEST_CASE("bad axes are refused with field, value and rule") {
     Call call = reduction(ReduceFunction::Sum, {1, 2});
-    CHECK(reasonOf(call.setArray("Axes", {})) == "Axes is empty: AxisCount must be at least 1");
+    Call softmax(OperatorType::ActivationSoftmax1);
+    softmax.input("InputTensor", f32, {2}, {1, 2}).output("OutputTensor", f32, {2});
+    CHECK(reasonOf(softmax.setArray("Axes", {})) == "Axes is empty: AxisCount must be at least 1");
     CHECK(reasonOf(call.setArray("Axes", {0, 0})) == "Axes is [0, 0]: no axis may be listed twice");
     CHECK(reasonOf(call.setArray("Axes", Sizes(100, 0))).ends_with("no axis may be listed twice"));
     CHECK(reasonOf(call.setArray("Axes", {UINT32_MAX})) ==

@@ -263,10 +263,15 @@ TEST_CASE_FIXTURE(Adder, "a table") {
     }
 }
 
-TEST_CASE_FIXTURE(Adder, "an operator that was never initialized removes the device") {
-    const Compiled op = compile(addDesc());
+TEST_CASE_FIXTURE(Adder, "an operator without a persistent resource runs uninitialized, as ONNX Runtime needs") {
+    CHECK(run(compile(addDesc()), {a, a}, {sum}) == S_OK);
+    CHECK(floatsOf(sum)[3] == 2 * floatsOf(a)[3]);
+}
+
+TEST_CASE_FIXTURE(Adder, "any other that was never initialized removes the device") {
+    const Compiled op = compile(addDesc(4, true));
     op->SetName(L"adder");
-    run(op, {a, b}, {sum});
+    run(op, {a, {}}, {sum}, buffer(op->GetBindingProperties().PersistentResourceSize));
     checkRemoved(*this, {"\"adder\"", "ELEMENT_WISE_ADD is not initialized"});
     CHECK(floatsOf(sum) == Floats(4, 0));
 }

@@ -41,6 +41,12 @@ TEST_CASE_FIXTURE(Program, "a missing UAV barrier is reported, and the work stil
     checkSilence();
 }
 
+TEST_CASE_FIXTURE(Program, "an operator that was never initialized is reported, and still runs") {
+    CHECK(run(compile(addDesc()), {input, input}, {output}) == S_OK);
+    checkMessage({"debug layer", "ELEMENT_WISE_ADD is not initialized"});
+    CHECK(floatsOf(output) == Floats{2, 4, 6, 8});
+}
+
 TEST_CASE("DMLREF_DEBUG turns the debug layer on without the flag") {
     for (const std::string value : {"0", "1", "fatal"}) {
         const ScopedVariable variable("DMLREF_DEBUG", value);

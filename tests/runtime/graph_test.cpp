@@ -62,6 +62,33 @@ TEST_CASE_FIXTURE(Graphs, "an intermediate is rounded to its type, and a constan
     CHECK(floatsOf(result) == Floats{2048});
 }
 
+TEST_CASE_FIXTURE(Graphs, "an attention cache keeps its earlier rows through a cast to an output") {
+    const TensorDesc token = floatTensor({1, 1, 1});
+    const TensorDesc cache = floatTensor({1, 1, 2, 1});
+    OperatorDesc attention = descOf(OperatorType::MultiheadAttention1, {token, token, token});
+    attention["PastSequenceLengthsTensor"].tensors = {TensorDesc::of(DataType::Int32, {1})};
+    attention["OutputTensor"].tensors = {token};
+    attention["OutputPresentKeyTensor"].tensors = attention["OutputPresentValueTensor"].tensors = {cache};
+    attention["QueryHeadCount"].integers = attention["KeyValueHeadCount"].integers = {1};
+    const auto narrow = create(descOf(OperatorType::Cast, {cache, TensorDesc::of(DataType::Float16, cache.sizes)}));
+    const std::int32_t past = 1;
+    const UINT node = add(create(attention));
+    inputs = {{0, node, 0}, {0, node, 1}, {0, node, 2}};
+    links = {{constant(&past, sizeof(past)), 0, node, 11}, {node, 1, add(narrow), 0}, {node, 2, add(narrow), 0}};
+    outputs = {{node, 0, 0}, {2, 0, 1}, {3, 0, 2}};
+
+    // Two float16 values, as the float that has their bits. With a Scale of 0 the output is the mean of the values.
+    const auto halves = [](std::uint32_t first, std::uint32_t second) {
+        return std::bit_cast<float>(first | second << 16);
+    };
+    constexpr std::uint32_t two = 0x4000;
+    constexpr std::uint32_t four = 0x4400;
+    const Resource results[] = {buffer(4), bufferOf({halves(two, two)}), bufferOf({halves(two, two)})};
+    CHECK(run(build(), {bufferOf({4})}, {results[0], results[1], results[2]}) == S_OK);
+    CHECK(floatsOf(results[0]) == Floats{3});
+    CHECK(floatsOf(results[2]) == Floats{halves(two, four)});
+}
+
 TEST_CASE_FIXTURE(Graphs, "a node may have many inputs, and outputs that nothing reads") {
     constexpr UINT parts = 20;
     OperatorDesc split = descOf(OperatorType::Split, {floatTensor({parts + 1})});

@@ -11,7 +11,10 @@ using simd::Unary;
 
 template <typename Desc>
 void check(const Desc& op) {
-    requireAxes("Axes", op.Axes, op.InputTensor);
+    // ONNX Runtime passes REDUCE no axes to make each element a group.
+    if (!op.Axes.empty() || !std::is_same_v<Desc, Reduce>) {
+        requireAxes("Axes", op.Axes, op.InputTensor);
+    }
     Dims sizes = op.InputTensor.sizes;
     for (const Index axis : op.Axes) {
         sizes[axis] = 1;

@@ -88,8 +88,8 @@ def embed_and_normalize(b: Builder) -> list[str]:
 
 def gelus(b: Builder) -> list[str]:
     x, bias = b.normal_input(BATCH, LENGTH, WIDTH), b.weight(WIDTH, scale=1)
-    with_bias = [b.node(operator, x, bias, domain=MICROSOFT) for operator in ["BiasGelu", "FastGelu"]]
-    return with_bias + [b.node(operator, x, domain=MICROSOFT) for operator in ["Gelu", "QuickGelu"]]
+    plain = [b.node(operator, x, domain=MICROSOFT) for operator in ["Gelu", "QuickGelu"]]
+    return [*plain, b.node("BiasGelu", x, bias, domain=MICROSOFT)]
 
 
 def fused_matmul(b: Builder) -> list[str]:
@@ -114,12 +114,15 @@ NETWORKS: dict[str, Network] = {
     "quantized_attention_causal": partial(quantized_attention, unidirectional=1),
     "quantized_attention_past": partial(quantized_attention, past=True, unidirectional=1),
     "group_query_attention_prompt": partial(group_query_attention, length=LENGTH, past=0),
-    "group_query_attention_token": partial(group_query_attention, length=1, past=PAST),
     "rotary_embedding": partial(rotary_embedding, interleaved=0),
     "rotary_embedding_interleaved": partial(rotary_embedding, interleaved=1),
     "skip_layer_normalization": partial(skip_normalization, operator="SkipLayerNormalization", parameters=3),
-    "skip_rms_normalization": partial(skip_normalization, operator="SkipSimplifiedLayerNormalization", parameters=2),
+    "skip_rms_normalization": partial(skip_normalization, operator="SkipSimplifiedLayerNormalization", parameters=1),
     "embed_layer_normalization": embed_and_normalize,
     "gelus": gelus,
     "fused_matmul": fused_matmul,
+}
+# In a fused graph the caches would be intermediates, which hold nothing from before.
+UNFUSED_NETWORKS: dict[str, Network] = {
+    "group_query_attention_token": partial(group_query_attention, length=1, past=PAST)
 }

@@ -23,6 +23,7 @@ class Builder:
     def __init__(self, dtype: DTypeLike) -> None:
         self.dtype = np.dtype(dtype)
         self.random = np.random.default_rng(1)
+        self.opset = 21
         self.graph = onnx.GraphProto(name="test")
         # Two runs, since ONNX Runtime records a fused graph once and binds it again for each later run.
         self.feeds: list[Feed] = [{}, {}]
@@ -62,7 +63,7 @@ class Builder:
         return self.node_with_outputs(1, operator, *inputs, **attributes)[0]
 
     def model(self, outputs: list[str]) -> onnx.ModelProto:
-        opsets = [helper.make_opsetid("", 21), helper.make_opsetid(MICROSOFT, 1)]
+        opsets = [helper.make_opsetid("", self.opset), helper.make_opsetid(MICROSOFT, 1)]
         model = helper.make_model(self.graph, opset_imports=opsets, ir_version=10)
         model.graph.output.extend(helper.make_empty_tensor_value_info(name) for name in outputs)
         return model

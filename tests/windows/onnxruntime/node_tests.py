@@ -18,6 +18,8 @@ LAST_IR_VERSION = 10
 
 # OrtErrorCode's ORT_NOT_IMPLEMENTED and ORT_INVALID_GRAPH, given before any provider sees the model.
 NOT_LOADED_CODES = (9, 10)
+# The second is how it says that no provider has a kernel for some node.
+NOT_LOADED_TEXTS = ("Load model from", "!node_provider_type.empty() was false")
 
 
 def is_numeric(value: onnx.ValueInfoProto) -> bool:
@@ -40,7 +42,7 @@ def load_tensors(folder: Path, kind: str, count: int) -> list[np.ndarray]:
 def classify(error: RunError) -> Status:
     if "fallback to CPU EP has been explicitly disabled" in str(error):
         return Status.NEEDS_CPU
-    if error.code in NOT_LOADED_CODES or "Load model from" in str(error):
+    if error.code in NOT_LOADED_CODES or any(text in str(error) for text in NOT_LOADED_TEXTS):
         return Status.NOT_LOADED
     return Status.FAILED
 

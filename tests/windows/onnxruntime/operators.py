@@ -7,12 +7,16 @@ import quantized
 import variants
 from builder import Network, compare_with_cpu
 from outcome import Outcome, Status, Test
-from runner import FUSED, UNFUSED, Runner
+from runner import FUSED, UNFUSED, Provider, Runner
 
 
-def run(network: Network, dtypes: list[str], runner: Runner) -> Outcome:
+FLOATS = ["float32", "float16"]
+MODES = {"fused": FUSED, "unfused": UNFUSED}
+
+
+def run(network: Network, dtypes: list[str], modes: dict[str, Provider], runner: Runner) -> Outcome:
     for dtype in dtypes:
-        for mode, provider in [("fused", FUSED), ("unfused", UNFUSED)]:
+        for mode, provider in modes.items():
             outcome = compare_with_cpu(network, dtype, provider, runner)
             if outcome.status != Status.PASSED:
                 return Outcome(outcome.status, f"{dtype}, {mode}: {outcome.detail}")
@@ -20,6 +24,13 @@ def run(network: Network, dtypes: list[str], runner: Runner) -> Outcome:
 
 
 def tests() -> dict[str, Test]:
-    networks = attention.NETWORKS | quantized.NETWORKS | variants.NETWORKS
-    both: dict[str, Test] = {name: partial(run, network, ["float32", "float16"]) for name, network in networks.items()}
-    return both | {name: partial(run, network, ["float32"]) for name, network in quantized.FLOAT32_NETWORKS.items()}
+    groups = [
+        (attention.NETWORKS | quantized.NETWORKS | variants.NETWORKS, FLOATS, MODES),
+        (attention.UNFUSED_NETWORKS, FLOATS, {"unfused": UNFUSED}),
+        (quantized.FLOAT32_NETWORKS, ["float32"], MODES),
+    ]
+    return {
+        name: partial(run, network, dtypes, modes)
+        for networks, dtypes, modes in groups
+        for name, network in networks.items()
+    }

@@ -79,6 +79,7 @@ def qlinear_unary(b: Builder, dtype: str, operator: str, **attributes: Any) -> l
 
 
 def quantize_per_axis(b: Builder, dtype: str) -> list[str]:
+    b.opset = 19  # from 21 on, the DirectML provider ignores the axis
     scale_and_zero = parameters(b, dtype, 0.01, 4)
     quantized = b.node("QuantizeLinear", b.normal_input(3, 4, 5), *scale_and_zero, axis=1)
     return [quantized, b.node("DequantizeLinear", random_bytes(b, dtype, 3, 5, 4), *scale_and_zero, axis=-1)]

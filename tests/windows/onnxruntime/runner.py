@@ -16,6 +16,10 @@ Feed = dict[str, np.ndarray]
 
 SECONDS_PER_MODEL = 240
 
+# The debug layer is on, and must be silent but for two things that ONNX Runtime really does: TopK, Mean and NonZero
+# dispatch operators that they never initialize, and NonZero releases its own before the list runs.
+KNOWN_MISUSE = ["even if it has no persistent resource", "was executed: a command list holds no references"]
+
 
 @dataclass(frozen=True)
 class Provider:
@@ -33,7 +37,7 @@ THROUGH_DXCORE = Provider("DML", {"device_filter": "gpu"}, NO_FALLBACK)
 
 
 class RunError(Exception):
-    """ONNX Runtime reported an error, whose OrtErrorCode is `code`, or its process ended (`code` is None)."""
+    """ONNX Runtime reported an error, whose OrtErrorCode is `code`; or its process died, or dmlref complained."""
 
     def __init__(self, message: str, code: int | None = None) -> None:
         super().__init__(message)
@@ -57,7 +61,7 @@ class Runner:
     def __init__(self, program: Path) -> None:
         self.program = program
         self.process: subprocess.Popen[str] | None = None
-        self.log: IO[bytes] = tempfile.TemporaryFile("a+b")
+        self.log: IO[bytes] = tempfile.TemporaryFile(buffering=0)
 
     def run(
         self, model: onnx.ModelProto, feeds: list[Feed], provider: Provider, capture: Path | None = None
@@ -75,16 +79,20 @@ class Runner:
                 "provider": provider.name,
                 "provider_options": provider.options,
                 "config": provider.config,
-                "environment": {"DMLREF_CAPTURE": f"Z:{capture}" if capture else ""},
+                "environment": {"DMLREF_DEBUG": "1", "DMLREF_CAPTURE": f"Z:{capture}" if capture else ""},
                 "runs": runs,
             }
             answer = self.ask(request)
             if "error" in answer:
                 raise RunError(f"{self.messages()} {answer['error']}".strip(), answer["code"])
+            for line in self.messages().splitlines():
+                if line.startswith("dmlref:") and not any(text in line for text in KNOWN_MISUSE):
+                    raise RunError(line)
             return [[read_tensor(output, folder) for output in outputs] for outputs in answer["runs"]]
 
     def ask(self, request: dict[str, Any]) -> dict[str, Any]:
-        self.log.truncate(0)
+        self.log.seek(0)
+        self.log.truncate()
         if self.process is None:
             self.process = subprocess.Popen(
                 ["wine", self.program], stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=self.log, text=True

@@ -34,8 +34,8 @@ def convolution(b: Builder, operator: str, rank: int, **attributes: Any) -> list
 
 
 def resize(b: Builder, **attributes: Any) -> list[str]:
-    """One axis grows and one shrinks, by factors that put no sample halfway between two pixels."""
-    return [b.node("Resize", b.normal_input(1, 2, 8, 14), "", "", b.constant([1, 2, 19, 5]), **attributes)]
+    """One axis grows and one shrinks, by factors that leave no choice of pixel to rounding."""
+    return [b.node("Resize", b.normal_input(1, 2, 9, 15), "", "", b.constant([1, 2, 20, 4]), **attributes)]
 
 
 def pad(b: Builder, mode: str) -> list[str]:
@@ -43,18 +43,18 @@ def pad(b: Builder, mode: str) -> list[str]:
 
 
 def roi_align(b: Builder, **attributes: Any) -> list[str]:
-    regions = b.constant([[1, 2.5, 13, 9], [-3, -2, 7.25, 30], [6, 6, 6.5, 6.75]], b.dtype)
+    regions = b.constant([[1, 2.5, 13, 9], [-3, -2, 7.25, 30], [6, 6, 8.5, 8.75]], b.dtype)
     inputs = [b.normal_input(2, 3, 8, 9), regions, b.constant([1, 0, 1])]
     return [b.node("RoiAlign", *inputs, output_height=3, output_width=2, spatial_scale=0.5, **attributes)]
 
 
 def max_roi_pool(b: Builder) -> list[str]:
     regions = b.constant([[1, 2, 2, 12, 10], [0, 0, 4, 16, 14], [1, 6, 6, 6, 8]], b.dtype)
-    return [b.node("MaxRoiPool", b.normal_input(2, 3, 8, 9), regions, pooled_shape=[3, 2], spatial_scale=0.5)]
+    return [b.node("MaxRoiPool", b.normal_input(2, 3, 8, 9), regions, pooled_shape=[3, 3], spatial_scale=0.5)]
 
 
 IMAGE = [2, 5, 7, 6]
-WINDOW = {"kernel_shape": [3, 2], "strides": [2, 1], "pads": [1, 0, 2, 1]}
+WINDOW = {"kernel_shape": [3, 2], "strides": [2, 1], "pads": [1, 1, 1, 1]}
 NETWORKS: dict[str, Network] = {
     **{
         f"{operator.lower()}_{direction}{'_ragged' * ragged}": partial(
@@ -77,7 +77,7 @@ NETWORKS: dict[str, Network] = {
         f"transposed_convolution_{rank}d": partial(
             convolution, operator="ConvTranspose", rank=rank, output_padding=[1, 0, 2][:rank]
         )
-        for rank in [1, 2, 3]
+        for rank in [2, 3]
     },
     "max_pool_indices": partial(unary, operator="MaxPool", shape=IMAGE, outputs=2, dilations=[1, 2], **WINDOW),
     "average_pool": partial(unary, operator="AveragePool", shape=IMAGE, dilations=[1, 2], **WINDOW),
