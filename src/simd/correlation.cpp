@@ -81,7 +81,7 @@ private:
 
     /// As many as keep a tile's sums and patch in the second-level cache, and every thread busy.
     Index linesFor(const Correlation& c) const {
-        const Index columns = std::min(std::clamp<Index>(32768 / channels, 256, 2048), (1 << 18) / taps.product());
+        const Index columns = std::min(std::clamp<Index>(32768 / channels, 256, 4096), (1 << 18) / taps.product());
         Index result = evenPart(c.extents[1], std::max<Index>(columns / across.length, 1), 1);
         const Index threads = currentSettings().threads;
         const auto isBalanced = [&](Index tiles) { return roundUp(tiles, threads) * 8 <= tiles * 9; };
@@ -91,6 +91,10 @@ private:
         return result;
     }
 };
+
+Index stepsToReach(Index distance, Index step) {
+    return distance <= 0 ? 0 : step == 1 ? distance : ceilDivide(distance, step);
+}
 
 template <typename T>
 class TileWorker {
@@ -125,27 +129,32 @@ private:
             assign(patch_, zeroPoint);
             paddedFor_ = origin.from(3);
         }
-        const Tensor input = c_.input.at(origin.first(2)).slice(0, firstInput, inputs);
         const Dims strips = {plan_.taps[0], plan_.down.strips, plan_.across.strips};
         const Dims lengths = {1, plan_.down.length, plan_.across.length};
-        Tensor plane = patch_.shaped(Dims{inputs}.followedBy(lengths));
-        plane.strides[0] = plan_.planesPerInput * plan_.planeSize;
+        Tensor from = c_.input.at(origin.first(2));
+        const Index firstOffset = from.offset + firstInput * from.strides[0];
+        Tensor to = patch_.shaped(Dims{inputs}.followedBy(lengths));
+        to.strides[0] = plan_.planesPerInput * plan_.planeSize;
         Dims strip = {0, 0, 0};
-        do {
-            Tensor from = input;
-            Tensor to = plane;
+        for (Index plane = 0; plane < plan_.planesPerInput; ++plane, advance(strip, strips)) {
+            from.offset = firstOffset;
+            to.offset = plane * plan_.planeSize;
             for (Index axis = 0; axis < 3; ++axis) {
-                const Index stride = c_.strides[axis];
-                const Index start = c_.starts[axis] + origin[3 + axis] * stride + strip[axis] * c_.dilations[axis];
-                const Index begin = start >= 0 ? 0 : ceilDivide(-start, stride);
-                const Index end = std::min(lengths[axis], ceilDivide(input.size(axis + 1) - start, stride));
+                const Index step = c_.strides[axis];
+                const Index start = c_.starts[axis] + origin[3 + axis] * step + strip[axis] * c_.dilations[axis];
+                const Index begin = stepsToReach(-start, step);
+                const Index end = std::min(lengths[axis], stepsToReach(c_.input.size(3 + axis) - start, step));
                 const Index count = std::max<Index>(end - begin, 0);
-                from = from.slice(axis + 1, count == 0 ? 0 : start + begin * stride, count, stride);
-                to = to.slice(axis + 1, count == 0 ? 0 : begin, count);
+                to.sizes[axis + 1] = count;
+                from.strides[axis + 1] = c_.input.stride(3 + axis) * (count > 1 ? step : 1);
+                if (count > 0) {
+                    from.offset += (start + begin * step) * c_.input.stride(3 + axis);
+                    to.offset += begin * to.strides[axis + 1];
+                }
             }
+            from.sizes = to.sizes;
             copyTile(from, to);
-            plane.offset += plan_.planeSize;
-        } while (advance(strip, strips));
+        }
         if (zeroPoint != 0) {
             patch_ -= zeroPoint;
         }

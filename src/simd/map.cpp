@@ -23,15 +23,20 @@ void mapRange(std::span<const Tensor> inputs, std::span<const Tensor> outputs,
     const Index length = operands <= 3 ? blockLength : stackElements / mostOperands;
     alignas(64) T storage[stackElements];
     std::array<Block<T>, mostOperands> blocks;
+    // Where it can, the formula works in the output itself. That is filled last, as it may be another input too.
+    const Tensor& output = outputs[0];
+    const bool worksInOutput = outputs.size() == 1 && output.storage == dataTypeOf<T> && output.isPacked();
     for (Index first = begin; first < end; first += length) {
-        for (Index i = 0; i < operands; ++i) {
-            blocks[i] = {storage + i * length, std::min(length, end - first)};
-        }
-        for (std::size_t i = 0; i < inputs.size(); ++i) {
-            read(inputs[i], first, blocks[i]);
+        for (Index i = operands - 1; i >= 0; --i) {
+            T* room = i == 0 && worksInOutput ? reinterpret_cast<T*>(output.data) + output.offset + first
+                                              : storage + i * length;
+            blocks[i] = {room, std::min(length, end - first)};
+            if (i < std::ssize(inputs)) {
+                read(inputs[i], first, blocks[i]);
+            }
         }
         formula(std::span(blocks).first(operands));
-        for (std::size_t i = 0; i < outputs.size(); ++i) {
+        for (std::size_t i = 0; i < outputs.size() && !worksInOutput; ++i) {
             write(outputs[i], first, blocks[i]);
         }
     }
@@ -43,14 +48,15 @@ template <ComputeType T>
 void mapBlocks(std::span<const Tensor> inputs, std::span<const Tensor> outputs,
                FunctionRef<void(std::span<const Block<T>>)> formula) {
     const Dims& sizes = outputs[0].sizes;
-    std::vector<Tensor> broadcast;
-    if (std::any_of(inputs.begin(), inputs.end(), [&](const Tensor& input) { return input.sizes != sizes; })) {
-        for (const Tensor& input : inputs) {
-            broadcast.push_back(input.broadcastTo(sizes));
-        }
-        inputs = broadcast;
-    }
     const Index count = sizes.product();
+    std::vector<Tensor> prepared;
+    if (count > blockLength ||
+        std::any_of(inputs.begin(), inputs.end(), [&](const Tensor& input) { return input.sizes != sizes; })) {
+        for (const Tensor& input : inputs) {
+            prepared.push_back(input.broadcastTo(sizes).merged());
+        }
+        inputs = prepared;
+    }
     parallelFor(ceilDivide(count, blockLength), blockLength, [&](Index begin, Index end) {
         mapRange(inputs, outputs, formula, begin * blockLength, std::min(count, end * blockLength));
     });

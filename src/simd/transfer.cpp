@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <optional>
 
 namespace dmlref::simd {
 namespace {
@@ -24,10 +25,14 @@ void forEachGridOfRun(const Tensor& tensor, Index first, Block<T> values, const 
         return move(Grid{tensor.storage, tensor.data, tensor.offset + first * step, 0, step}, inBlock(0, 0), 1,
                     values.size());
     }
-    Tensor view = tensor.merged();
-    if (view.rank() == 1) {
-        view = view.withRank(2);
+    std::optional<Tensor> simplified;
+    if (tensor.rank() > 2) {
+        simplified = tensor.merged();
+        if (simplified->rank() == 1) {
+            return forEachGridOfRun(*simplified, first, values, move);
+        }
     }
+    const Tensor& view = simplified ? *simplified : tensor;
     const Index rowAxis = view.rank() - 2;
     const Index width = view.sizes.back();
     Dims at = coordinatesOf(first, view.sizes);

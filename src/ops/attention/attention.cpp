@@ -154,7 +154,7 @@ void attention(const MultiheadAttention1& op) {
     const AttentionLayout layout(op);
     const Index queries = layout.query.size(2);
     // Enough queries to repay loading the keys, and few enough for their scores to stay in the cache.
-    const Index most = std::clamp<Index>((1 << 18) / layout.keyRoom, 1, 132);
+    const Index most = std::clamp<Index>((1 << 18) / layout.keyRoom, 1, 264);
     const Index run = std::min(queries, ceilDivide(queries, ceilDivide(queries, most)));
     const Dims runs = {layout.query.size(0), op.QueryHeadCount, ceilDivide(queries, run)};
     parallelFor(runs.product(), (run + layout.query.size(3)) * layout.keyRoom * 4, [&](Index begin, Index end) {

@@ -32,6 +32,15 @@ HWY_INLINE hn::Vec<hn::Rebind<To, D>> convertLanes(D d, hn::Vec<hn::Rebind<From,
     }
 }
 
+/// How far ahead a grid is prefetched. The processor's own prefetching follows neither short rows nor page ends.
+template <typename Stored>
+Index bytesAhead(const Grid& grid, Index rows, Index columns) {
+    constexpr Index distance = 1536;
+    const Index rowBytes = columns * Index{sizeof(Stored)};
+    const bool isFewLines = rows > 1 && rowBytes <= distance;
+    return isFewLines ? grid.rowStride * Index{sizeof(Stored)} * (rowBytes > 512 ? 2 : 5) : distance;
+}
+
 /// Rows whose source elements lie `step` apart, which is 0, 1 or 2.
 template <typename From, typename To, Index step>
 void convertRows(const Grid& source, const Grid& target, Index rows, Index columns) {
@@ -40,12 +49,18 @@ void convertRows(const Grid& source, const Grid& target, Index rows, Index colum
     const Tag<Wider> d;
     const hn::Rebind<From, Tag<Wider>> dFrom;
     const hn::Rebind<To, Tag<Wider>> dTo;
+    const Index sourceAhead = bytesAhead<From>(source, rows, columns);
+    const Index targetAhead = bytesAhead<To>(target, rows, columns);
+    const Grid sourceRows = source; // copies, which the stores below cannot be taken to change
+    const Grid targetRows = target;
     for (Index row = 0; row < rows; ++row) {
-        const From* from = source.row<From>(row);
-        To* to = target.row<To>(row);
+        const From* from = sourceRows.row<From>(row);
+        To* to = targetRows.row<To>(row);
         Index left = columns;
         // Every other element takes two vectors, and the second must not end past the row's last element.
         for (; left >= lanes + step / 2; left -= lanes, from += lanes * step, to += lanes) {
+            prefetch(from, sourceAhead);
+            prefetch(to, targetAhead);
             auto values = step == 0 ? hn::Set(dFrom, *from) : hn::LoadU(dFrom, from);
             if constexpr (step == 2) {
                 values = hn::ConcatEven(dFrom, hn::LoadU(dFrom, from + lanes), values);
@@ -64,36 +79,45 @@ void convertRows(const Grid& source, const Grid& target, Index rows, Index colum
     }
 }
 
-/// A source whose columns are adjacent in memory, in squares of 4 by 4. They pass through float, so a double may
-/// only become a float.
 template <typename From, typename To>
-void transposeFloats(const Grid& source, const Grid& target, Index rows, Index columns) {
-    constexpr Index strip = 16;
+HWY_INLINE void transposeFourByFour(const From* from, Index fromStride, To* to, Index toStride) {
     const hn::FixedTag<float, 4> d;
-    const hn::FixedTag<From, 4> dFrom;
     const hn::FixedTag<To, 4> dTo;
+    const auto column = [&](Index index) HWY_ATTR {
+        return convertLanes<float, From>(d, hn::LoadU(hn::FixedTag<From, 4>(), from + index * fromStride));
+    };
+    const auto first = column(0);
+    const auto second = column(1);
+    const auto third = column(2);
+    const auto fourth = column(3);
+    const auto lowEven = hn::InterleaveLower(d, first, third);
+    const auto lowOdd = hn::InterleaveLower(d, second, fourth);
+    const auto highEven = hn::InterleaveUpper(d, first, third);
+    const auto highOdd = hn::InterleaveUpper(d, second, fourth);
+    hn::StoreU(convertLanes<To, float>(d, hn::InterleaveLower(d, lowEven, lowOdd)), dTo, to);
+    hn::StoreU(convertLanes<To, float>(d, hn::InterleaveUpper(d, lowEven, lowOdd)), dTo, to + toStride);
+    hn::StoreU(convertLanes<To, float>(d, hn::InterleaveLower(d, highEven, highOdd)), dTo, to + 2 * toStride);
+    hn::StoreU(convertLanes<To, float>(d, hn::InterleaveUpper(d, highEven, highOdd)), dTo, to + 3 * toStride);
+}
+
+/// A source whose columns are adjacent in memory; rows and columns are multiples of 4. It goes in strips one cache line
+/// wide, and asks for the lines of the next strip meanwhile. Values pass through float, so a double may only become
+/// one.
+template <typename From, typename To>
+void transposeFloats(const Grid source, const Grid target, Index rows, Index columns) {
+    constexpr Index side = 16;
     const Index fromStride = source.columnStride;
     const Index toStride = target.rowStride;
-    for (Index firstRow = 0; firstRow < rows; firstRow += strip) {
-        const Index lastRow = std::min(rows, firstRow + strip);
-        for (Index column = 0; column < columns; column += 4) {
-            for (Index row = firstRow; row < lastRow; row += 4) {
-                const From* from = source.row<From>(row) + column * fromStride;
-                To* to = target.row<To>(row) + column;
-                const auto a = convertLanes<float, From>(d, hn::LoadU(dFrom, from));
-                const auto b = convertLanes<float, From>(d, hn::LoadU(dFrom, from + fromStride));
-                const auto c = convertLanes<float, From>(d, hn::LoadU(dFrom, from + 2 * fromStride));
-                const auto e = convertLanes<float, From>(d, hn::LoadU(dFrom, from + 3 * fromStride));
-                const auto lowEven = hn::InterleaveLower(d, a, c);
-                const auto lowOdd = hn::InterleaveLower(d, b, e);
-                const auto highEven = hn::InterleaveUpper(d, a, c);
-                const auto highOdd = hn::InterleaveUpper(d, b, e);
-                hn::StoreU(convertLanes<To, float>(d, hn::InterleaveLower(d, lowEven, lowOdd)), dTo, to);
-                hn::StoreU(convertLanes<To, float>(d, hn::InterleaveUpper(d, lowEven, lowOdd)), dTo, to + toStride);
-                hn::StoreU(convertLanes<To, float>(d, hn::InterleaveLower(d, highEven, highOdd)), dTo,
-                           to + 2 * toStride);
-                hn::StoreU(convertLanes<To, float>(d, hn::InterleaveUpper(d, highEven, highOdd)), dTo,
-                           to + 3 * toStride);
+    for (Index left = 0; left < columns; left += side) {
+        const Index right = std::min(columns, left + side);
+        for (Index row = 0; row < rows; row += 4) {
+            const From* from = source.row<From>(row);
+            To* to = target.row<To>(row);
+            for (Index column = left; column < right; column += 4) {
+                const Index line = column + row / 4 % 4;
+                prefetch(from + line * fromStride, side * fromStride * Index{sizeof(From)});
+                prefetch(to + (column - left) / 4 * toStride + left, cacheLineBytes);
+                transposeFourByFour(from + column * fromStride, fromStride, to + column, toStride);
             }
         }
     }

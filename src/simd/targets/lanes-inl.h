@@ -14,6 +14,13 @@ HWY_INLINE Vector<T> splat(double value) {
     return hn::Set(Tag<T>(), static_cast<T>(value));
 }
 
+constexpr Index cacheLineBytes = 64;
+
+/// Asks for the cache line that lies `bytes` past `base`, which need not be memory of ours.
+HWY_INLINE void prefetch(const void* base, Index bytes) {
+    __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<std::uintptr_t>(base) + bytes));
+}
+
 /// Touches only `count` elements; the other lanes are 0.
 template <typename D, typename T>
 HWY_INLINE hn::Vec<D> loadFirst(D d, const T* values, Index count) {

@@ -3,6 +3,9 @@
 /// With kernelRows rows, as many vectors of sums as leave registers for one row of b and one element of a.
 constexpr Index kernelVectors = HWY_TARGET == HWY_AVX3 ? 4 : 2;
 
+/// In a panel this is some rows further down; in a convolution's patch, a tile that comes later.
+constexpr Index prefetchedBytes = 2048;
+
 template <typename D, typename B>
 HWY_INLINE hn::Vec<D> loadWidened(D d, const B* values) {
     if constexpr (std::is_same_v<hn::TFromD<D>, B>) {
@@ -22,8 +25,17 @@ HWY_NOINLINE void multiplyTile(const T* a, Index aStride, Index depth, const B* 
         sums[i] =
             start == Sums::Start ? hn::Zero(d) : hn::LoadU(d, c + i / vectors * cStride + i % vectors * lanesOf<T>);
     }
+    // The tile to the right is usually next.
+#pragma GCC unroll 24
+    for (Index i = 0; i < rows * vectors && rows > 1; ++i) {
+        prefetch(c + i / vectors * cStride, (vectors + i % vectors) * lanesOf<T> * Index{sizeof(T)});
+    }
     for (Index k = 0; k < depth; ++k) {
         const B* bRow = b + rowOffsets[k];
+        if constexpr (rows > 1) {
+            prefetch(bRow, prefetchedBytes);
+            prefetch(bRow, prefetchedBytes + 2 * cacheLineBytes);
+        }
         Vector<T> right[vectors];
 #pragma GCC unroll 4
         for (Index v = 0; v < vectors; ++v) {
