@@ -43,7 +43,7 @@ void reduceWindows(Reduction reduction, const WindowAxis& axis, Index inner, Blo
         const auto add = [](Wrapping sum, Wrapping next) { return static_cast<T>(sum + next); };
         reducePlainly(identity, add, axis, outer, inner, x.data(), y.data());
     } else {
-        const auto firstGreatest = [](T best, T next) { return next > best || std::isnan(best) ? next : best; };
+        const auto firstGreatest = [](T best, T next) { return std::isnan(best) ? next : std::max(best, next); };
         reducePlainly(identity, firstGreatest, axis, outer, inner, x.data(), y.data());
     }
 }

@@ -27,11 +27,12 @@ void reduceRowsOfWindows(T identity, const WindowAxis& axis, Index outer, Index 
     }
 }
 
-/// Along the innermost axis, each lane is one window, and taps outside the image are masked.
+/// Along the innermost axis, each lane is one window, and taps outside the image are masked. A `stride` of 0
+/// stands for any.
 template <auto step, Index stride, typename T>
 void reduceWindowsInRows(T identity, const WindowAxis& axis, Index rows, const T* x, T* y) {
     const Tag<T> d;
-    const Vector<T> laneOffsets = hn::Mul(hn::Iota(d, 0), splat<T>(stride));
+    const Vector<T> laneOffsets = hn::Mul(hn::Iota(d, 0), hn::Set(d, static_cast<T>(axis.stride)));
     const Vector<T> imageSize = hn::Set(d, static_cast<T>(axis.imageSize));
     const Vector<T> dilation = hn::Set(d, static_cast<T>(axis.dilation));
     // The last, partial vector comes first, because it spills into the start of the next row.
@@ -43,12 +44,19 @@ void reduceWindowsInRows(T identity, const WindowAxis& axis, Index rows, const T
             Vector<T> result = hn::Set(d, identity);
             Vector<T> positions = firstPositions;
             for (Index tap = 0; tap < taps.size(); ++tap, positions = hn::Add(positions, dilation)) {
-                const T* from = x + row * axis.imageSize + first + tap * axis.dilation;
-                Vector<T> values = hn::LoadU(d, from);
-                if constexpr (stride == 2) {
-                    values = hn::ConcatEven(d, hn::LoadU(d, from + lanesOf<T>), values);
-                }
+                const T* image = x + row * axis.imageSize;
+                const Index position = first + tap * axis.dilation;
                 const auto isInside = hn::And(hn::Ge(positions, hn::Zero(d)), hn::Lt(positions, imageSize));
+                Vector<T> values;
+                if constexpr (stride == 1) {
+                    values = hn::LoadU(d, image + position);
+                } else if constexpr (stride == 2) {
+                    values =
+                        hn::ConcatEven(d, hn::LoadU(d, image + position + lanesOf<T>), hn::LoadU(d, image + position));
+                } else {
+                    const hn::RebindToSigned<Tag<T>> di;
+                    values = hn::GatherIndex(d, image, hn::ConvertTo(di, hn::IfThenElseZero(isInside, positions)));
+                }
                 result = hn::IfThenElse(isInside, step(result, values), result);
             }
             hn::StoreU(result, d, y + row * axis.count + window);
@@ -59,14 +67,17 @@ void reduceWindowsInRows(T identity, const WindowAxis& axis, Index rows, const T
 template <auto step, typename T>
 bool reduceWindowsBy(T identity, const WindowAxis& axis, Index outer, Index inner, const T* x, T* y) {
     constexpr Index exactPositions = 1 << 23;
+    constexpr Index longestStride = 64; // beyond it, most lanes would be masked
     if (inner > 1) {
         reduceRowsOfWindows<step>(identity, axis, outer, inner, x, y);
-    } else if (axis.count == 1 || axis.stride > 2 || axis.imageSize > exactPositions) {
+    } else if (axis.count == 1 || axis.stride > longestStride || axis.imageSize > exactPositions) {
         return false;
     } else if (axis.stride == 1) {
         reduceWindowsInRows<step, 1>(identity, axis, outer, x, y);
-    } else {
+    } else if (axis.stride == 2) {
         reduceWindowsInRows<step, 2>(identity, axis, outer, x, y);
+    } else {
+        reduceWindowsInRows<step, 0>(identity, axis, outer, x, y);
     }
     return true;
 }

@@ -1,0 +1,184 @@
+#include "command/command.h"
+#include "command/terminal.h"
+#include "format/files.h"
+#include "format/json_text.h"
+#include "format/names.h"
+#include "spec/languages.h"
+#include "spec/page.h"
+
+#include <algorithm>
+#include <map>
+
+namespace dmlref::conformance {
+namespace {
+
+using Operators = std::vector<const OperatorSchema*>;
+
+/// Without a domain such as "com.microsoft.".
+std::string bareOnnxName(const std::string& name) {
+    return name.substr(name.rfind('.') + 1);
+}
+
+/// DirectML's names come first, then ONNX's. Of several operators for one ONNX name, the oldest lists the others.
+const OperatorSchema& lookUp(const std::string& name) {
+    for (const char* prefix : {"", "ELEMENT_WISE_", "ACTIVATION_"}) {
+        if (const OperatorSchema* schema = format::operatorNamed(prefix + name)) {
+            return *schema;
+        }
+    }
+    Strings onnxNames;
+    for (const OperatorSchema& schema : allOperators()) {
+        for (const std::string& onnxName : onnxNamesOf(schema)) {
+            if (format::upperCase(bareOnnxName(onnxName)) == format::upperCase(bareOnnxName(name))) {
+                return schema;
+            }
+            if (std::count(onnxNames.begin(), onnxNames.end(), bareOnnxName(onnxName)) == 0) {
+                onnxNames.push_back(bareOnnxName(onnxName));
+            }
+        }
+    }
+    const std::string hint = format::didYouMeanOperator(name);
+    throw InvalidArgument(fmt::format("there is no operator \"{}\"{}\nRun \"dmlref spec\" for the list.", name,
+                                      hint.empty() ? format::didYouMean(name, onnxNames) : hint));
+}
+
+/// By family, each in alphabetical order.
+std::map<std::string, Operators> families() {
+    std::map<std::string, Operators> result;
+    for (const OperatorSchema& schema : allOperators()) {
+        result[schema.family].push_back(&schema);
+    }
+    for (auto& [family, operators] : result) {
+        std::sort(operators.begin(), operators.end(),
+                  [](const OperatorSchema* a, const OperatorSchema* b) { return std::string_view(a->name) < b->name; });
+    }
+    return result;
+}
+
+std::string operatorList() {
+    std::vector<Strings> rows = {{"operator", "family", "since", "ONNX"}};
+    for (const auto& [family, operators] : families()) {
+        for (const OperatorSchema* schema : operators) {
+            rows.push_back({schema->name, family, levelName(schema->since), format::joined(onnxNamesOf(*schema))});
+        }
+    }
+    Page page(Markup::Terminal);
+    page.table(rows);
+    return page.text();
+}
+
+std::string pagesOf(const Operators& operators, Page page) {
+    for (const OperatorSchema* schema : operators) {
+        describeOperator(*schema, page);
+    }
+    return page.text();
+}
+
+std::string listJson(const Operators& operators) {
+    Strings objects;
+    for (const OperatorSchema* schema : operators) {
+        objects.push_back(operatorJson(*schema, 4));
+    }
+    return format::JsonObject().addText("format", specFormat).add("operators", format::jsonList(objects, 2)).text(0);
+}
+
+void writeReference(const format::Path& folder) {
+    const std::string notice = "<!-- Generated from data/operators/ by: dmlref spec --markdown docs/operators -->\n\n";
+    std::string index = fmt::format("{}# Operator reference\n\n{}\n\n| operator | family | since | ONNX |\n"
+                                    "| --- | --- | --- | --- |\n",
+                                    notice, specCredit);
+    for (const auto& [family, operators] : families()) {
+        Page page(Markup::Markdown);
+        page.heading(1, "Operators: " + family);
+        page.paragraph(specCredit);
+        format::writeFile(folder / (family + ".md"), notice + pagesOf(operators, page));
+        for (const OperatorSchema* schema : operators) {
+            std::string anchor = schema->name;
+            std::transform(anchor.begin(), anchor.end(), anchor.begin(),
+                           [](unsigned char c) { return std::tolower(c); });
+            index += fmt::format("| [{}]({}.md#{}) | {} | {} | {} |\n", schema->name, family, anchor, family,
+                                 levelName(schema->since), format::joined(onnxNamesOf(*schema)));
+        }
+    }
+    format::writeFile(folder / "README.md", index);
+}
+
+class SpecCommand final : public Command {
+public:
+    std::string summary() const override { return "Look an operator up, or list them all."; }
+
+    Options options() override {
+        Strings languages;
+        for (const Language& language : allLanguages()) {
+            languages.emplace_back(language.name);
+        }
+        return {{"OPERATOR", &names_, "Such as gru, DML_OPERATOR_GRU, DML_GRU_OPERATOR_DESC, or an ONNX name."},
+                {"--json", &asJson_, "Print JSON."},
+                {"--lang", &language_, "Print the desc structs in another language.", "", false, languages},
+                {"--markdown", &folder_, "Write the whole reference there, a page per family.", "FOLDER"}};
+    }
+
+    int run() override {
+        if (int{asJson_} + int{!language_.empty()} + int{!folder_.empty()} > 1) {
+            throw InvalidArgument("give only one of --json, --lang and --markdown");
+        }
+        if (folder_.empty()) {
+            print(answer());
+        } else if (names_.empty()) {
+            writeReference(folder_);
+        } else {
+            throw InvalidArgument("--markdown writes the pages of all operators, and takes no name");
+        }
+        return exitSuccess;
+    }
+
+private:
+    /// Those named, each once; without a name, all.
+    Operators chosen() const {
+        Operators operators;
+        for (const std::string& name : names_) {
+            if (const OperatorSchema* schema = &lookUp(name);
+                std::count(operators.begin(), operators.end(), schema) == 0) {
+                operators.push_back(schema);
+            }
+        }
+        if (names_.empty()) {
+            for (const OperatorSchema& schema : allOperators()) {
+                operators.push_back(&schema);
+            }
+        }
+        return operators;
+    }
+
+    std::string answer() const {
+        const Operators operators = chosen();
+        for (const Language& language : allLanguages()) {
+            if (language.name == language_) {
+                return declarationsIn(language, operators);
+            }
+        }
+        if (asJson_) {
+            return (names_.size() == 1 ? operatorJson(*operators[0], 0) : listJson(operators)) + '\n';
+        }
+        if (names_.empty()) {
+            return operatorList();
+        }
+        Page credit(Markup::Terminal);
+        credit.heading(3, "Source");
+        credit.paragraph(specCredit);
+        return pagesOf(operators, Page(Markup::Terminal)) + '\n' + credit.text();
+    }
+
+    Strings names_;
+    bool asJson_ = false;
+    std::string language_;
+    std::string folder_;
+};
+
+} // namespace
+
+std::unique_ptr<Command> specCommand() {
+    return std::make_unique<SpecCommand>();
+}
+
+} // namespace dmlref::conformance
