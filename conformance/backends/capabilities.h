@@ -14,9 +14,6 @@ public:
     std::string whyUnsupported(const format::Case& testCase) const;
 
 private:
-    std::string whyUnsupported(const OperatorDesc& desc) const;
-    std::string needsLevel(std::string_view feature, std::uint32_t level) const;
-
     std::uint32_t level_ = DML_FEATURE_LEVEL_1_0;
     TypeSet types_ = 0;
 };

@@ -2,6 +2,7 @@
 
 #include "backends/process.h"
 #include "command/terminal.h"
+#include "format/names.h"
 #include "format/result_file.h"
 
 #include <atomic>
@@ -73,7 +74,12 @@ class RunnerBackend : public Backend {
 public:
     RunnerBackend(std::string command, double timeoutSeconds)
         : command_(std::move(command)), timeoutSeconds_(timeoutSeconds) {
-        format::within("--backend " + shellQuoted(command_), [&] { start(); });
+        try {
+            start();
+        } catch (const FormatError& error) {
+            refuse("--backend", shellQuoted(command_), "{}{}", error.what(),
+                   format::didYouMean(command_, {"reference", "directml"}));
+        }
     }
 
     ~RunnerBackend() override {
@@ -104,7 +110,7 @@ public:
             });
         } catch (const FormatError& error) {
             process_.reset(); // it may be out of step
-            return {.name = testCase.name, .error = "RUNNER_FAILED", .message = error.what()};
+            return {.name = testCase.name, .error = std::string(runnerFailed), .message = error.what()};
         }
     }
 

@@ -1,6 +1,6 @@
 #include "backends/session.h"
 
-#include "com/errors.h"
+#include "com/buffers.h"
 #include "com/struct_return.h"
 
 #include <algorithm>
@@ -30,23 +30,7 @@ Session::Session(Devices devices) : devices_(std::move(devices)) {
 }
 
 ComPtr<ID3D12Resource> Session::createBuffer(Index bytes, D3D12_HEAP_TYPE heap) {
-    const D3D12_HEAP_PROPERTIES properties{.Type = heap};
-    const D3D12_RESOURCE_DESC desc{.Dimension = D3D12_RESOURCE_DIMENSION_BUFFER,
-                                   .Width = static_cast<UINT64>(bytes),
-                                   .Height = 1,
-                                   .DepthOrArraySize = 1,
-                                   .MipLevels = 1,
-                                   .SampleDesc = {.Count = 1},
-                                   .Layout = D3D12_TEXTURE_LAYOUT_ROW_MAJOR,
-                                   .Flags = heap == D3D12_HEAP_TYPE_DEFAULT ? D3D12_RESOURCE_FLAG_ALLOW_UNORDERED_ACCESS
-                                                                            : D3D12_RESOURCE_FLAG_NONE};
-    const D3D12_RESOURCE_STATES state = heap == D3D12_HEAP_TYPE_UPLOAD     ? D3D12_RESOURCE_STATE_GENERIC_READ
-                                        : heap == D3D12_HEAP_TYPE_READBACK ? D3D12_RESOURCE_STATE_COPY_DEST
-                                                                           : D3D12_RESOURCE_STATE_COMMON;
-    ComPtr<ID3D12Resource> buffer;
-    check(devices_.d3d12->CreateCommittedResource(&properties, D3D12_HEAP_FLAG_NONE, &desc, state, nullptr,
-                                                  IID_PPV_ARGS(&buffer)),
-          "CreateCommittedResource");
+    ComPtr<ID3D12Resource> buffer = com::createBuffer(devices_.d3d12.Get(), heap, bytes);
     inUse_.emplace_back(buffer.Get());
     return buffer;
 }
@@ -64,10 +48,7 @@ void Session::transition(ID3D12Resource* buffer, D3D12_RESOURCE_STATES state) {
 
 ComPtr<ID3D12Resource> Session::upload(Index bytes, FunctionRef<void(std::span<std::byte>)> fill) {
     const ComPtr<ID3D12Resource> staging = createBuffer(bytes, D3D12_HEAP_TYPE_UPLOAD);
-    void* mapped = nullptr;
-    check(staging->Map(0, nullptr, &mapped), "Map");
-    fill({static_cast<std::byte*>(mapped), static_cast<std::size_t>(bytes)});
-    staging->Unmap(0, nullptr);
+    fill({com::Mapping(staging.Get()).data(), static_cast<std::size_t>(bytes)});
     ComPtr<ID3D12Resource> buffer = createBuffer(bytes);
     transition(buffer.Get(), D3D12_RESOURCE_STATE_COPY_DEST);
     list_->CopyBufferRegion(buffer.Get(), 0, staging.Get(), 0, bytes);
@@ -80,11 +61,7 @@ void Session::download(ID3D12Resource* buffer, FunctionRef<void(std::span<const 
     transition(buffer, D3D12_RESOURCE_STATE_COPY_SOURCE);
     list_->CopyBufferRegion(staging.Get(), 0, buffer, 0, bytes);
     finish();
-    void* mapped = nullptr;
-    check(staging->Map(0, nullptr, &mapped), "Map");
-    read({static_cast<const std::byte*>(mapped), bytes});
-    const D3D12_RANGE nothingWritten{};
-    staging->Unmap(0, &nothingWritten);
+    read({com::Mapping(staging.Get()).data(), bytes});
 }
 
 /// Makes the buffers ready for DirectML. The result points into `bindings`.

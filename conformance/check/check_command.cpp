@@ -1,3 +1,4 @@
+#include "check/shrinker.h"
 #include "check/suite_run.h"
 #include "command/program.h"
 #include "judging/judge.h"
@@ -11,7 +12,9 @@ public:
 
     Options options() override {
         return Options{{"PATH", &paths_, "Case files or folders (default: the shipped suite)"}} + backend_.options() +
-               judge_.options() + suite_.options() + report_.options();
+               judge_.options() + suite_.options() + report_.options() +
+               Options{
+                   {"--shrink", &shrinkFolder_, "Reduce each failure to a small case file in this folder", "FOLDER"}};
     }
 
     int run() override {
@@ -20,14 +23,20 @@ public:
         run.setRepeatCommand("check", backend_.arguments() + judge_.arguments() + suite_.arguments());
         const std::unique_ptr<Backend> backend = backend_.open(suite_.maxCaseBytes());
         Judge judge(judge_, suite_.maxCaseBytes());
+        Shrinker shrinker(*backend, judge, shrinkFolder_);
         run.forEachCase([&](const format::Case& testCase) {
-            return judge.judge(testCase, backend->run(testCase), backend->isReference());
+            Outcome outcome = judge.judge(testCase, backend->run(testCase), backend->isReference());
+            if (outcome.status == Status::Fail && !shrinkFolder_.empty() && !run.isKnownFailure(testCase.name)) {
+                shrinker.shrink(testCase, outcome);
+            }
+            return outcome;
         });
         return run.finish(backend->description(), judge_.description());
     }
 
 private:
     std::vector<std::string> paths_;
+    std::string shrinkFolder_;
     BackendOptions backend_;
     JudgeOptions judge_;
     SuiteOptions suite_;

@@ -31,6 +31,7 @@ public:
     /// Prints the summary, writes the reports, and returns the exit status.
     int finish(std::string backend, std::string criterion);
 
+    bool isKnownFailure(const std::string& name) const { return knownFailures_.reasonFor(name).has_value(); }
     const Report& report() const { return report_; }
     int exitStatus() const;
 

@@ -116,6 +116,7 @@ Outcome Judge::judge(const Case& testCase, Result result, bool isFromReference) 
 }
 
 void Judge::judgeRefusal(const Case& testCase, const Result& result, bool isFromReference, Outcome& outcome) {
+    outcome.backendError = result.error;
     if (testCase.error.empty()) {
         outcome.fail("failed with " + describeError(result));
     } else if (result.error != testCase.error) {

@@ -25,6 +25,8 @@ struct Outcome {
     Status status = Status::Pass;
     /// Why it failed or was skipped.
     std::string message;
+    /// Of a failure: the error that the backend gave, if any.
+    std::string backendError;
     /// It failed before anything could be judged.
     bool isMalformed = false;
     /// It failed, and is skipped because --known-failures lists it.

@@ -136,11 +136,10 @@ Buffer readBuffer(const Json& value, const TensorDesc& tensor, const Path& folde
             value.allowKeys({"sourcePath"});
             std::string relative = value["sourcePath"].text();
             std::replace(relative.begin(), relative.end(), '\\', '/'); // a file written on Windows
-            return within(value.place(), [&] { return readNpyFile(folder / relative, tensor); });
+            return withinPlaceOf(value, [&] { return readNpyFile(folder / relative, tensor); });
         }
-        if (const Index count = countOf(value); count != tensor.bufferElements()) {
-            within(value.place(), [&] { requireCount(count, tensor); });
-        }
+        const Index count = countOf(value);
+        withinPlaceOf(value, [&] { requireCount(count, tensor); });
         return readValues(value, tensor.type, INT64_MAX);
     } catch (const InvalidArgument& overflow) {
         value.refuse(overflow.what());

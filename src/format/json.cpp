@@ -282,6 +282,10 @@ Index Json::integer(Index lowest, Index highest) const {
 }
 
 Scalar Json::scalar(DataType type) const {
+    // JavaScript can write a 64-bit integer only as a string.
+    if (isText() && !text().empty() && text().find_first_not_of("-0123456789") == std::string::npos) {
+        return withinPlaceOf(*this, [&] { return parse(text()).scalar(type); });
+    }
     if (isFlag()) {
         return Scalar::of<Index>(type, flag() ? 1 : 0);
     }

@@ -71,4 +71,14 @@ private:
     const nlohmann::json* value_;
 };
 
+/// Like `within` with the value's place, which is looked up only for an error.
+template <typename Body>
+auto withinPlaceOf(const Json& value, const Body& body) {
+    try {
+        return body();
+    } catch (const FormatError& error) {
+        throw FormatError(value.place() + ": " + error.what());
+    }
+}
+
 } // namespace dmlref::format

@@ -6,9 +6,15 @@ add_custom_command(
   DEPENDS ${script} ${PROJECT_SOURCE_DIR}/data/type_levels.json
   COMMENT "Generating the feature levels of data types")
 
+# The dmlref command skips cases by the same rules.
+add_library(dmlref_feature_level STATIC feature_level.cpp ${type_levels})
+target_link_libraries(dmlref_feature_level PUBLIC dmlref_core)
+target_precompile_headers(dmlref_feature_level REUSE_FROM dmlref_precompiled)
+
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
-add_library(directml SHARED ${sources} ${type_levels})
-target_link_libraries(directml PRIVATE dmlref_api dmlref_format dmlref_interop dmlref_ops PUBLIC dmlref_headers)
+list(FILTER sources EXCLUDE REGEX "/feature_level\\.cpp$")
+add_library(directml SHARED ${sources})
+target_link_libraries(directml PRIVATE dmlref_api dmlref_feature_level dmlref_format dmlref_interop dmlref_ops PUBLIC dmlref_headers)
 target_precompile_headers(directml REUSE_FROM dmlref_precompiled)
 target_compile_options(directml PRIVATE $<$<NOT:$<CONFIG:Debug>>:-O1>)
 # The precompiled header was built without a DLL's export macro.

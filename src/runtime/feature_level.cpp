@@ -17,18 +17,6 @@ constexpr TypeLevel typeLevels[] = {
 #include "runtime/type_levels.inc"
 };
 
-/// The part of a desc that needs the highest level so far.
-struct Need {
-    std::uint32_t level = 0;
-    std::string what;
-
-    void raise(std::uint32_t to, const std::string& because) {
-        if (to > level) {
-            *this = {to, because};
-        }
-    }
-};
-
 std::uint32_t levelOfType(const OperatorDesc& desc, Index field, DataType type) {
     std::uint32_t level = featureLevelOf(type);
     for (const TypeLevel& row : typeLevels) {
@@ -105,14 +93,19 @@ void requireFeatureLevel(std::uint32_t cap, std::uint32_t needed, const std::str
     }
 }
 
-void requireFeatureLevel(std::uint32_t cap, const OperatorDesc& desc) {
-    if (cap == latestFeatureLevel) {
-        return;
-    }
+Need needOf(const OperatorDesc& desc) {
     Need need{desc.schema->since, "the operator"};
     addFields(desc, need);
     addRelaxedRules(desc, need);
-    requireFeatureLevel(cap, need.level, fmt::format("DML_OPERATOR_{}: {}", desc.schema->name, need.what));
+    need.what = fmt::format("DML_OPERATOR_{}: {}", desc.schema->name, need.what);
+    return need;
+}
+
+void requireFeatureLevel(std::uint32_t cap, const OperatorDesc& desc) {
+    if (cap != latestFeatureLevel) {
+        const Need need = needOf(desc);
+        requireFeatureLevel(cap, need.level, need.what);
+    }
 }
 
 } // namespace dmlref::runtime

@@ -17,6 +17,21 @@ std::string featureLevelName(std::uint32_t level);
 /// The first level at which any operator takes the type.
 std::uint32_t featureLevelOf(DataType type);
 
+/// The part of a desc that needs the highest level.
+struct Need {
+    std::uint32_t level = 0;
+    std::string what;
+
+    void raise(std::uint32_t to, const std::string& because) {
+        if (to > level) {
+            *this = {to, because};
+        }
+    }
+};
+
+/// Of a valid desc.
+Need needOf(const OperatorDesc& desc);
+
 /// Throws InvalidArgument, which names the level that `what` needs, when that is above the cap.
 void requireFeatureLevel(std::uint32_t cap, std::uint32_t needed, const std::string& what);
 

@@ -1,0 +1,67 @@
+"""Backends in another process."""
+
+import os
+import shlex
+import signal
+import subprocess
+import sys
+import time
+
+from harness import HERE, PROGRAM, CommandTest, add_case, invalid_case, tensor
+
+RUNNER = ["--backend", shlex.join(["exec", sys.executable, str(HERE / "adding_runner.py")])]
+
+
+class Runner(CommandTest):
+    def starts(self):
+        return [int(word) for word in (self.folder / "starts.txt").read_text().split()]
+
+    def test_one_start_serves_all_cases(self):
+        statuses = self.statuses("check", self.cases(add_case(), add_case("unsupported"), invalid_case()), *RUNNER)
+        self.assertEqual(statuses, {"add": "pass", "unsupported": "skip", "invalid": "pass"})
+        self.assertEqual(self.read("report.json")["backend"], "adder")
+        self.assertEqual(len(self.starts()), 1)
+
+    def test_a_breakdown_fails_only_its_case(self):
+        messages = {"crash": "signal 9", "garbage": "not JSON", "renamed": "another"}
+        cases = [case for name in messages for case in (add_case(name), add_case("after " + name))]
+        rows = self.rows("check", self.cases(*cases), *RUNNER, status=1)
+        for name, message in messages.items():
+            self.assertIn(message, rows[name]["message"])
+            self.assertEqual(rows["after " + name]["status"], "pass")
+
+    def test_a_crash_is_no_refusal(self):
+        self.dmlref("check", self.cases(invalid_case("crash")), *RUNNER, status=1)
+
+    def test_a_hang_fails_only_its_case(self):
+        rows = self.rows("check", self.cases(add_case("hang"), add_case()), *RUNNER, "--timeout", 1.5, status=1)
+        self.assertIn("within 1.5 s", rows["hang"]["message"])
+        self.assertEqual(rows["add"]["status"], "pass")
+
+    def test_a_runner_that_never_greets_is_bad_usage(self):
+        self.assertIn("exit status 3", self.dmlref("check", self.cases(add_case()), "--backend", "exit 3", status=2))
+
+    def test_ctrl_c_stops_the_runner_and_keeps_the_earlier_file(self):
+        self.write("out/results.json", "earlier")
+        arguments = ["run", self.cases(add_case(), add_case("hang")), "--out", "out/results.json", *RUNNER]
+        with subprocess.Popen([PROGRAM, *arguments], cwd=self.folder, stderr=subprocess.DEVNULL) as process:
+            while process.poll() is None and not (self.folder / "hanging.txt").exists():
+                time.sleep(0.02)
+            process.send_signal(signal.SIGINT)
+        self.assertEqual(process.returncode, 130)
+        self.assertEqual([path.read_text() for path in (self.folder / "out").iterdir()], ["earlier"])
+        self.assertRaises(ProcessLookupError, os.kill, self.starts()[0], 0)
+
+    def test_dmlref_serves_as_a_runner(self):
+        runner = shlex.join([PROGRAM, "serve"])
+        self.assertIn("6 passed", self.dmlref("check", HERE / "fixtures/cases-1.json", "--backend", runner, "--exact"))
+
+    def test_shrinking_finds_the_element_that_matters(self):
+        case = add_case("a/b", inputs={"ATensor": list(range(40)), "BTensor": [0.5] * 40}, expected=None)
+        case["desc"] = dict.fromkeys(case["desc"], tensor([5, 8]))
+        self.assertIn("a-b.json", self.dmlref("check", self.cases(case), *RUNNER, "--shrink", "small", status=1))
+        shrunk = self.read("small/a-b.json")["cases"][0]["inputs"]["ATensor"]
+        self.assertIn(13, shrunk)
+        self.assertLessEqual(len(shrunk), 2)
+        self.dmlref("check", "small", *RUNNER, status=1)
+        self.dmlref("check", "small")
