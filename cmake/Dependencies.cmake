@@ -9,5 +9,5 @@ find_package(CLI11 REQUIRED)
 find_path(DMLREF_DIRECTX_HEADERS directx/d3d12.h REQUIRED)
 add_library(dmlref_directx_headers INTERFACE)
 target_include_directories(dmlref_directx_headers SYSTEM INTERFACE
-  ${DMLREF_DIRECTX_HEADERS} ${DMLREF_DIRECTX_HEADERS}/directx
-  $<$<NOT:$<BOOL:${WIN32}>>:${DMLREF_DIRECTX_HEADERS}/wsl/stubs>)
+  $<BUILD_INTERFACE:${DMLREF_DIRECTX_HEADERS}> $<BUILD_INTERFACE:${DMLREF_DIRECTX_HEADERS}/directx>
+  $<BUILD_INTERFACE:$<$<NOT:$<BOOL:${WIN32}>>:${DMLREF_DIRECTX_HEADERS}/wsl/stubs>>)

@@ -1,7 +1,10 @@
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+elseif(NOT CMAKE_BUILD_TYPE)
+  # Within a project that names no build type, the kernels would otherwise not be optimized at all.
+  add_compile_options(-O2)
 endif()
-# -O3 would add half to the build time; src/simd asks for it where it pays.
+# The hot loops are vectorized by hand, so -O3 would only add to the build time.
 string(REPLACE "-O3" "-O2" CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
 
 set(CMAKE_CXX_STANDARD 20)

@@ -101,8 +101,7 @@ HWY_INLINE void transposeFourByFour(const From* from, Index fromStride, To* to, 
 }
 
 /// A source whose columns are adjacent in memory; rows and columns are multiples of 4. It goes in strips one cache line
-/// wide, and asks for the lines of the next strip meanwhile. Values pass through float, so a double may only become
-/// one.
+/// wide, and asks for the lines of the next strip meanwhile. Values pass through float.
 template <typename From, typename To>
 void transposeFloats(const Grid source, const Grid target, Index rows, Index columns) {
     constexpr Index side = 16;
@@ -137,7 +136,9 @@ bool copyBetween(const Grid& source, const Grid& target, Index rows, Index colum
             return true;
         }
     }
-    if constexpr (!std::is_same_v<From, double> || std::is_same_v<To, float>) {
+    // By way of float, a double would round twice, and a copied half would lose the bits of a signalling NaN.
+    if constexpr (std::is_same_v<From, float> || std::is_same_v<To, float> ||
+                  (std::is_same_v<From, HalfBits> && toComputeType)) {
         if (source.rowStride == 1 && rows >= 4 && columns >= 4) {
             const Index squareRows = rows / 4 * 4;
             const Index squareColumns = columns / 4 * 4;
