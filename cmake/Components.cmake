@@ -10,6 +10,8 @@ target_precompile_headers(dmlref_precompiled_files PRIVATE ${DMLREF_STANDARD_HEA
   <nlohmann/json.hpp>)
 target_link_libraries(dmlref_precompiled_files PRIVATE fmt::fmt nlohmann_json::nlohmann_json)
 
+set(DMLREF_COLD_OPTIONS $<$<NOT:$<CONFIG:Debug>>:-O1> CACHE STRING "Compiler options of code that is not hot")
+
 # dmlref_add_component(name [COLD] [FILES] libraries...)
 # A static library of every source file in and below the current folder. COLD code is optimized lightly, which halves
 # its compile time. FILES adds nlohmann_json and <filesystem>, precompiled.
@@ -25,7 +27,7 @@ function(dmlref_add_component name)
     target_precompile_headers(${name} REUSE_FROM dmlref_precompiled)
   endif()
   if(is_COLD)
-    target_compile_options(${name} PRIVATE $<$<NOT:$<CONFIG:Debug>>:-O1>)
+    target_compile_options(${name} PRIVATE ${DMLREF_COLD_OPTIONS})
   endif()
 endfunction()
 

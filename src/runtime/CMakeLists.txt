@@ -16,7 +16,7 @@ list(FILTER sources EXCLUDE REGEX "/feature_level\\.cpp$")
 add_library(directml SHARED ${sources})
 target_link_libraries(directml PRIVATE dmlref_api dmlref_feature_level dmlref_format dmlref_interop dmlref_ops PUBLIC dmlref_headers)
 target_precompile_headers(directml REUSE_FROM dmlref_precompiled)
-target_compile_options(directml PRIVATE $<$<NOT:$<CONFIG:Debug>>:-O1>)
+target_compile_options(directml PRIVATE ${DMLREF_COLD_OPTIONS})
 # The precompiled header was built without a DLL's export macro.
 set_target_properties(directml PROPERTIES DEFINE_SYMBOL "")
 if(NOT WIN32)
