@@ -4,9 +4,6 @@ add_library(dmlref_stay_loaded OBJECT src/windows/stay_loaded.cpp)
 # dmlref.exe imports each library under a name of its own. Were it "d3d12.dll", a real DirectML that the command loads
 # would bind to it. The same file goes into drop-in/ under the name that other programs look for.
 function(dmlref_make_drop_in target name)
-  if(NOT TARGET ${target})
-    return()
-  endif()
   target_sources(${target} PRIVATE ${PROJECT_SOURCE_DIR}/src/windows/${name}.def $<TARGET_OBJECTS:dmlref_stay_loaded>)
   set_target_properties(${target} PROPERTIES OUTPUT_NAME dmlref-${name})
   install(FILES $<TARGET_FILE:${target}> DESTINATION . COMPONENT windows)
@@ -16,3 +13,9 @@ endfunction()
 dmlref_make_drop_in(directml DirectML)
 dmlref_make_drop_in(d3d12 d3d12)
 install(TARGETS dmlref_dxcore dmlref_dxgi RUNTIME DESTINATION drop-in COMPONENT windows)
+
+install(TARGETS dmlref RUNTIME DESTINATION . COMPONENT windows)
+install(DIRECTORY data/cases docs include DESTINATION . COMPONENT windows)
+install(FILES README.md LICENSE DESTINATION . COMPONENT windows OPTIONAL)
+# Those of the libraries that are linked in.
+install(DIRECTORY $ENV{DMLREF_MINGW_PREFIX}/share/licences DESTINATION . COMPONENT windows)

@@ -19,3 +19,12 @@ pack() {
   unzip -q "$build/$name.zip" -d "${package%/*}"
   echo "Packed $build/$name.zip"
 }
+
+# with_drop_in PROGRAM [FILE...]: puts a test program and the files in a folder with the drop-in DLLs, as a user would,
+# and prints its new path.
+with_drop_in() {
+  local folder=$build/programs/${1%.exe}
+  mkdir -p "$folder"
+  cp "$build/tests/bin/$1" "${@:2}" "$package"/drop-in/*.dll "$folder"
+  echo "$folder/$1"
+}
