@@ -5,8 +5,8 @@
 namespace dmlref::simd {
 
 template <std::floating_point T>
-void rescale(const Grouped<T>& x, Operand<T> shift, Operand<T> scale, Operand<T> bias) {
-    kernelsFor<T>().grouped.rescale(x, shift, scale, bias);
+void rescale(const Grouped<T>& x, Operand<T> shift, Operand<T> scale, Operand<T> bias, Lines<float> target) {
+    kernelsFor<T>().grouped.rescale(x, shift, scale, bias, target);
 }
 
 template <std::floating_point T>
@@ -34,8 +34,8 @@ void accumulateSquares(const Grouped<T>& x, Operand<T> shift, Block<T> totals) {
     kernelsFor<T>().grouped.accumulateSquares(x, shift, totals);
 }
 
-template void rescale(const Grouped<double>&, Operand<double>, Operand<double>, Operand<double>);
-template void rescale(const Grouped<float>&, Operand<float>, Operand<float>, Operand<float>);
+template void rescale(const Grouped<double>&, Operand<double>, Operand<double>, Operand<double>, Lines<float>);
+template void rescale(const Grouped<float>&, Operand<float>, Operand<float>, Operand<float>, Lines<float>);
 template void expOfExcess(const Grouped<double>&, Operand<double>);
 template void expOfExcess(const Grouped<float>&, Operand<float>);
 template void accumulate(Reduction, const Grouped<double>&, Block<double>);

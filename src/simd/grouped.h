@@ -12,6 +12,15 @@ struct Lookahead {
     std::uintptr_t end = 0;
 };
 
+/// Lines that start `pitch` elements apart.
+template <ComputeType T>
+struct Lines {
+    T* data = nullptr;
+    Index pitch = 0;
+
+    Block<T> line(Index index, Index length) const { return {data + index * pitch, length}; }
+};
+
 /// Lines of equal length, one after the other. Either each line is a group, or element i of each line is in group i.
 template <ComputeType T>
 struct Grouped {
@@ -20,13 +29,16 @@ struct Grouped {
     Index lineLength;
     bool linesAreGroups;
     std::span<Lookahead, 2> lookaheads;
+    /// If set, the values are read from here, and `data` only receives results. For floating-point T.
+    Lines<float> source;
 
     Block<T> line(Index index) const { return {data + index * lineLength, lineLength}; }
 };
 
 /// x = (x - shift) * scale + bias. Each operand has one value per group, or is one value for all.
+/// With a `target`, the results are rounded into that, and x stays as it is.
 template <std::floating_point T>
-void rescale(const Grouped<T>& x, Operand<T> shift, Operand<T> scale, Operand<T> bias);
+void rescale(const Grouped<T>& x, Operand<T> shift, Operand<T> scale, Operand<T> bias, Lines<float> target = {});
 
 /// x = exp(x - shift)
 template <std::floating_point T>
@@ -43,7 +55,9 @@ void accumulateSquares(const Grouped<T>& x, Operand<T> shift, Block<T> totals);
 
 /// What joins two totals of a reduction other than Product.
 constexpr Binary joinOf(Reduction reduction) {
-    return reduction == Reduction::Sum ? Binary::Add : reduction == Reduction::Maximum ? Binary::Maximum : Binary::Minimum;
+    return reduction == Reduction::Sum       ? Binary::Add
+           : reduction == Reduction::Maximum ? Binary::Maximum
+                                             : Binary::Minimum;
 }
 
 } // namespace dmlref::simd

@@ -123,6 +123,35 @@ TEST_CASE("softmax and layer normalization follow their formulas for every tilin
     }
 }
 
+TEST_CASE("tiles that are read and written in place give the bits of those that are copied") {
+    for (const Shape& shape : shapes) {
+        INFO(toString(shape.sizes), " over ", toString(shape.axes));
+        const Values x = randomValues(countOf(shape.sizes), 2);
+        const auto withGaps = [](const Values& values) {
+            Values spread(2 * values.size() - 1);
+            for (std::size_t i = 0; i < values.size(); ++i) {
+                spread[2 * i] = values[i];
+            }
+            return spread;
+        };
+        Sizes strides;
+        for (const Index stride : packedStrides(Dims(shape.sizes))) {
+            strides.push_back(2 * stride);
+        }
+        Call packed(OperatorType::MeanVarianceNormalization1);
+        packed.setArray("Axes", shape.axes).set("NormalizeVariance", 1).setNumber("Epsilon", 0.5);
+        Call strided = packed;
+        packed.input("InputTensor", f32, shape.sizes, x).output("OutputTensor", f32, shape.sizes);
+        strided.input("InputTensor", f32, shape.sizes, withGaps(x), strides);
+        strided.output("OutputTensor", f32, shape.sizes, strides);
+        for (const Precision precision : {Precision::Reference, Precision::Fast}) {
+            packed.run({.threads = 1, .precision = precision});
+            strided.run({.threads = 7, .precision = precision});
+            CHECK(worstError(strided.values("OutputTensor"), withGaps(packed.values("OutputTensor"))) == 0);
+        }
+    }
+}
+
 TEST_CASE("a decreasing exclusive sum carries across tiles") {
     for (const Shape& shape : {Shape{{2, 5000}, {1}}, Shape{{130, 90}, {0}}}) {
         Call call(OperatorType::CumulativeSummation);

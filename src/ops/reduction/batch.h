@@ -35,6 +35,7 @@ public:
 
     // These tensors must outlive the batch.
     void load(const Arranged& source);
+    /// A formula goes on from here only with another load.
     void store(const Arranged& target);
 
     /// Changes the elements by `step(GroupTile<T>&)`, which may run later, and more than once on fresh values.
@@ -82,13 +83,13 @@ private:
 template <std::floating_point Real>
 void rescale(Batch<Real>& x, simd::Operand<Real> shift, simd::Operand<Real> scale = Real{1},
              simd::Operand<Real> bias = -Real{0}) {
-    x.transform([=](GroupTile<Real>& tile) { simd::rescale(tile.grouped(), shift, scale, bias); });
+    x.transform([=](GroupTile<Real>& tile) { tile.rescale(shift, scale, bias); });
 }
 
 /// x = exp(x - shift)
 template <std::floating_point Real>
 void expOfExcess(Batch<Real>& x, PerGroup<Real> shift) {
-    x.transform([=](GroupTile<Real>& tile) { simd::expOfExcess(tile.grouped(), shift); });
+    x.transform([=](GroupTile<Real>& tile) { simd::expOfExcess(tile.groupedToOverwrite(), shift); });
 }
 
 template <std::floating_point Real>

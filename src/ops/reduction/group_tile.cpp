@@ -2,6 +2,8 @@
 
 #include "simd/grid.h"
 
+#include <utility>
+
 namespace dmlref::ops {
 namespace {
 
@@ -26,7 +28,79 @@ Run runAt(const Tensor& view, Interval interval, Index done, Index strideInBlock
             view.strides.back(), strideInBlock};
 }
 
+/// As many bytes again, after `count` elements from `offset` on.
+simd::Lookahead following(const std::byte* data, DataType type, Index offset, Index count) {
+    const std::uintptr_t next = reinterpret_cast<std::uintptr_t>(data) + bytesOf(type, offset + count);
+    return {next, next + bytesOf(type, count)};
+}
+
+simd::Lookahead following(simd::Lines<float> lines, Index count) {
+    return following(reinterpret_cast<const std::byte*>(lines.data), DataType::Float32, 0, count);
+}
+
 } // namespace
+
+template <ComputeType T>
+simd::Block<T> GroupTile<T>::values() {
+    if (source_.data != nullptr && !waiting_) {
+        rescale(T{0}, T{1}, -T{0}); // a copy
+    }
+    finishRescale();
+    return storage_.first(count());
+}
+
+template <ComputeType T>
+simd::Grouped<T> GroupTile<T>::grouped() {
+    finishRescale();
+    const Index lineCount = groups_.linesAreGroups() ? batch_.count : positions_.count;
+    const Index lineLength = groups_.linesAreGroups() ? positions_.count : batch_.count;
+    return {storage_.data(), lineCount, lineLength, groups_.linesAreGroups(), lookaheads_, source_};
+}
+
+template <ComputeType T>
+void GroupTile<T>::finishRescale([[maybe_unused]] simd::Lines<float> target) {
+    if constexpr (std::floating_point<T>) {
+        if (const std::optional<Rescale> step = std::exchange(waiting_, std::nullopt)) {
+            simd::rescale(groupedToOverwrite(), step->shift, step->scale, step->bias, target);
+        }
+    }
+}
+
+template <ComputeType T>
+void GroupTile<T>::read(const Arranged& source) {
+    waiting_.reset();
+    source_ = linesIn(source);
+    lookaheads_[0] = source_.data != nullptr ? following(source_, count())
+                                             : transfer(source, storage_.first(count()), Direction::Read);
+}
+
+template <ComputeType T>
+void GroupTile<T>::write(const Arranged& target) {
+    if (const simd::Lines<float> lines = waiting_ ? linesIn(target) : simd::Lines<float>(); lines.data != nullptr) {
+        finishRescale(lines);
+        lookaheads_[1] = following(lines, count());
+    } else {
+        lookaheads_[1] = transfer(target, values(), Direction::Write);
+    }
+}
+
+template <ComputeType T>
+simd::Lines<float> GroupTile<T>::linesIn(const Arranged& tensor) const {
+    // More lines than this, far apart, may compete for the same few places in the cache.
+    constexpr Index mostDistantLines = 8;
+    if (!std::floating_point<T> || tensor.groups.storage != DataType::Float32) {
+        return {};
+    }
+    const Run groups = runAt(tensor.groups, batch_, 0, 0);
+    const Run positions = runAt(tensor.positions, positions_, 0, 0);
+    const Run& lines = groups_.linesAreGroups() ? groups : positions;
+    const Run& line = groups_.linesAreGroups() ? positions : groups;
+    if (groups.count * positions.count != count() || line.stride != 1 ||
+        (lines.stride != line.count && lines.count > mostDistantLines)) {
+        return {};
+    }
+    return {reinterpret_cast<float*>(tensor.groups.data) + lines.offset + line.offset, lines.stride};
+}
 
 template <ComputeType T>
 simd::Lookahead GroupTile<T>::transfer(const Arranged& tensor, simd::Block<T> block, Direction direction) const {
@@ -44,10 +118,9 @@ simd::Lookahead GroupTile<T>::transfer(const Arranged& tensor, simd::Block<T> bl
         } else {
             simd::copyGrid(inBlock, inTensor, rows.count, columns.count);
         }
-        const Index count = rows.count * columns.count;
-        if ((rows.count - 1) * rows.stride + (columns.count - 1) * columns.stride == count - 1) {
-            next.next = reinterpret_cast<std::uintptr_t>(memory.data) + bytesOf(memory.storage, inTensor.offset + count);
-            next.end = next.next + bytesOf(memory.storage, count);
+        const Index moved = rows.count * columns.count;
+        if ((rows.count - 1) * rows.stride + (columns.count - 1) * columns.stride == moved - 1) {
+            next = following(memory.data, memory.storage, inTensor.offset, moved);
         }
     };
     for (Index groupsDone = 0; groupsDone < batch_.count;) {

@@ -3,12 +3,17 @@
 #include "ops/reduction/groups.h"
 #include "simd/grouped.h"
 
+#include <optional>
+
 namespace dmlref::ops {
 
 /// A multiple of this many elements is a whole number of cache lines.
 inline constexpr Index alignedLength = 16;
 
 /// Holds the values at some positions of a batch of groups.
+///
+/// Two steps wait until their result is needed: reading FLOAT32 lines, and rescaling. Sums can then read the tensor
+/// itself, and a last rescale can write to it, which saves a pass each and changes no result.
 template <ComputeType T>
 class GroupTile {
 public:
@@ -21,20 +26,29 @@ public:
         positions_ = {firstPosition, std::min(groups_.tileLength(), groups_.length() - firstPosition)};
     }
 
-    simd::Block<T> values() const { return storage_.first(batch_.count * positions_.count); }
+    simd::Block<T> values();
     /// As long as the values; readOther overwrites it.
-    simd::Block<T> spare() const { return storage_.part(storage_.size() / 2, values().size()); }
+    simd::Block<T> spare() const { return storage_.part(storage_.size() / 2, count()); }
 
-    simd::Grouped<T> grouped() {
-        return groups_.linesAreGroups()
-                   ? simd::Grouped<T>{storage_.data(), batch_.count, positions_.count, true, lookaheads_}
-                   : simd::Grouped<T>{storage_.data(), positions_.count, batch_.count, false, lookaheads_};
+    /// For the functions of simd/grouped.h that only read.
+    simd::Grouped<T> grouped();
+    /// For one that then sets every value.
+    simd::Grouped<T> groupedToOverwrite() {
+        const simd::Grouped<T> all = grouped();
+        source_ = {};
+        return all;
+    }
+
+    /// simd::rescale, for floating-point T.
+    void rescale(simd::Operand<T> shift, simd::Operand<T> scale, simd::Operand<T> bias) {
+        finishRescale();
+        waiting_ = {shift, scale, bias};
     }
 
     /// `visit(T& value, Index groupInBatch, Index position)`, with each group's positions in ascending order.
     template <typename Visit>
-    void forEachElement(const Visit& visit) const {
-        T* value = storage_.data();
+    void forEachElement(const Visit& visit) {
+        T* value = values().data();
         const Index groupCount = batch_.count;
         const Interval positions = positions_;
         if (groups_.linesAreGroups()) {
@@ -52,8 +66,9 @@ public:
         }
     }
 
-    void read(const Arranged& source) { lookaheads_[0] = transfer(source, values(), Direction::Read); }
-    void write(const Arranged& target) { lookaheads_[1] = transfer(target, values(), Direction::Write); }
+    void read(const Arranged& source);
+    /// Leaves the values unset.
+    void write(const Arranged& target);
     /// The same elements of a second tensor, in the spare block.
     simd::Block<T> readOther(const Arranged& source) const {
         transfer(source, spare(), Direction::Read);
@@ -63,6 +78,16 @@ public:
 private:
     enum class Direction { Read, Write };
 
+    struct Rescale {
+        simd::Operand<T> shift;
+        simd::Operand<T> scale;
+        simd::Operand<T> bias;
+    };
+
+    Index count() const { return batch_.count * positions_.count; }
+    void finishRescale(simd::Lines<float> target = {});
+    /// The tile's elements in the tensor itself, if simd/grouped.h can work on them there.
+    simd::Lines<float> linesIn(const Arranged& tensor) const;
     /// Returns where the next tile probably lies.
     simd::Lookahead transfer(const Arranged& tensor, simd::Block<T> block, Direction direction) const;
 
@@ -71,6 +96,8 @@ private:
     Interval batch_{};
     Interval positions_{};
     simd::Lookahead lookaheads_[2];
+    simd::Lines<float> source_;
+    std::optional<Rescale> waiting_;
 };
 
 } // namespace dmlref::ops

@@ -10,7 +10,7 @@ namespace {
 
 /// Tiles of this many elements stay in the first-level cache, and of that many in the second.
 constexpr Index smallTile = 2 * simd::blockLength;
-constexpr Index largeTile = 32 * simd::blockLength;
+constexpr Index largeTile = 64 * simd::blockLength;
 
 /// Below these lengths, a line costs more to start than to compute.
 constexpr Index shortestGroupLine = 32;
@@ -51,18 +51,20 @@ Groups::Groups(const Dims& sizes, std::span<const Index> axes, Passes passes) : 
     }
     linesAreGroups_ = adjacentGroups < shortestCrossLine && (length_ >= shortestGroupLine || length_ >= count_);
 
+    // A single pass gains less from the first-level cache than from fewer tiles.
+    const Index tileElements = passes == Passes::One ? 2 * smallTile : smallTile;
     Index width = simd::blockLength;
     if (linesAreGroups_) {
-        width = std::max<Index>(smallTile / length_, 1);
-    } else if (length_ <= largeTile / leastCrossWidth &&
- (passes == Passes::Several || adjacentGroups < shortestCrossLine)) {
+        width = std::max<Index>(tileElements / length_, 1);
+    } else if (length_ * leastCrossWidth <= largeTile &&
+               (passes == Passes::Several || adjacentGroups < shortestCrossLine)) {
         width = std::clamp(roundUp(smallTile / length_, shortestCrossLine), leastCrossWidth, simd::blockLength);
     }
     tileWidth_ = std::min(width, count_);
     // Short groups that lie along memory are transposed into a tile, best all at once.
     const bool isTransposed = !linesAreGroups_ && adjacentGroups < shortestCrossLine;
     const bool keepsWholeGroups = (passes == Passes::Several || isTransposed) && tileWidth_ * length_ <= largeTile;
-    tileLength_ = keepsWholeGroups ? length_ : std::min(length_, smallTile / tileWidth_);
+    tileLength_ = keepsWholeGroups ? length_ : std::min(length_, tileElements / tileWidth_);
 }
 
 Arranged Groups::arranged(const Tensor& tensor) const {

@@ -56,6 +56,18 @@ void multiplyAddBlocks(Block<T> result, BlockOrValue<T> a, BlockOrValue<T> b, Bl
     transform<Arithmetic<T>::multiplyAdd>(result, Stream<T>(a), Stream<T>(b), Stream<T>(c));
 }
 
+/// `count` elements, at most a vector's, which may be stored as floats although T is double.
+template <typename T, typename Stored>
+HWY_INLINE Vector<T> loadAs(const Stored* values, Index count = lanesOf<T>) {
+    const hn::Rebind<Stored, Tag<T>> d;
+    const auto stored = count == lanesOf<T> ? hn::LoadU(d, values) : loadFirst(d, values, count);
+    if constexpr (std::is_same_v<T, Stored>) {
+        return stored;
+    } else {
+        return hn::PromoteTo(Tag<T>(), stored);
+    }
+}
+
 /// Element i goes into partial result i mod 32, by `step`; then `join` folds the upper half of those onto the lower
 /// until one is left. That order is the same for every vector width.
 template <auto step, auto join, typename T, typename... Blocks>
@@ -73,14 +85,14 @@ HWY_INLINE T fold(T identity, Index size, const Blocks&... blocks) {
     for (; i + partials <= size; i += partials) {
 #pragma GCC unroll 8
         for (Index v = 0; v < vectors; ++v) {
-            results[v] = step(results[v], hn::LoadU(d, addressAt(blocks, i + v * lanes))...);
+            results[v] = step(results[v], loadAs<T>(addressAt(blocks, i + v * lanes))...);
         }
     }
 #pragma GCC unroll 8
     for (Index v = 0; v < vectors; ++v, i += lanes) {
         if (i < size) {
             const Index count = std::min(lanes, size - i);
-            const Vector<T> next = step(results[v], loadFirst(d, addressAt(blocks, i), count)...);
+            const Vector<T> next = step(results[v], loadAs<T>(addressAt(blocks, i), count)...);
             results[v] = hn::IfThenElse(hn::FirstN(d, count), next, results[v]);
         }
     }
@@ -102,15 +114,15 @@ HWY_INLINE T fold(T identity, Index size, const Blocks&... blocks) {
 }
 
 /// The quick comparison is right unless it ends on a zero, whose sign may be wrong, or found nothing but NaN.
-template <auto quick, auto careful, typename T>
-T extremeOf(Block<T> x, T farEnd) {
+template <auto quick, auto careful, typename T, typename Stored>
+T extremeOf(Block<Stored> x, T farEnd) {
     const T result = fold<quick, quick>(farEnd, x.size(), x);
     return result != 0 && result != farEnd ? result
                                            : fold<careful, careful>(std::numeric_limits<T>::quiet_NaN(), x.size(), x);
 }
 
-template <typename T>
-T reduceBlock(Reduction reduction, Block<T> x) {
+template <typename T, typename Stored = T>
+T reduceBlock(Reduction reduction, Block<Stored> x) {
     using A = Arithmetic<T>;
     constexpr T infinity = std::numeric_limits<T>::infinity();
     switch (reduction) {

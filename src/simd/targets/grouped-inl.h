@@ -25,80 +25,142 @@ HWY_INLINE void fetchLine(Lookahead& ahead) {
     }
 }
 
+template <typename T>
+Lines<T> ownLines(const Grouped<T>& x) {
+    return {x.data, x.lineLength};
+}
+
+template <typename T, typename Stored>
+HWY_INLINE void storeAs(Vector<T> values, Stored* target, Index count) {
+    const hn::Rebind<Stored, Tag<T>> d;
+    if constexpr (std::is_same_v<T, Stored>) {
+        count == lanesOf<T> ? hn::StoreU(values, d, target) : storeFirst(values, d, target, count);
+    } else if constexpr (HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3) {
+        const auto rounded = hn::DemoteTo(d, values);
+        count == lanesOf<T> ? hn::StoreU(rounded, d, target) : storeFirst(rounded, d, target, count);
+    } else {
+        // Elsewhere Highway saturates.
+        T lanes[lanesOf<T>];
+        hn::StoreU(values, Tag<T>(), lanes);
+        std::copy_n(lanes, count, target);
+    }
+}
+
 /// A vector of a line's operand: the same throughout, or its lanes from `index` on.
 template <typename T>
 HWY_INLINE Vector<T> lanesAt(Vector<T> same, Index, Index) {
     return same;
 }
-template <typename T>
-HWY_INLINE Vector<T> lanesAt(const Stream<T>& stream, Index index, Index count) {
-    return count == lanesOf<T> ? hn::LoadU(Tag<T>(), stream.at(index)) : loadFirst(Tag<T>(), stream.at(index), count);
+template <typename T, typename Operand>
+HWY_INLINE auto lanesAt(const Operand& operand, Index index, Index count)
+    -> decltype(loadAs<T>(addressAt(operand, 0))) {
+    return loadAs<T>(addressAt(operand, index), count);
 }
 
-template <auto function, typename T, typename... Operands>
-HWY_INLINE void transformLine(Block<T> x, Lookahead& first, Lookahead& second, const Operands&... operands) {
-    const Tag<T> d;
+/// result = function(operands...)
+template <auto function, typename T, typename Stored, typename... Operands>
+HWY_INLINE void transformLine(Block<Stored> result, Lookahead& first, Lookahead& second, const Operands&... operands) {
     Index i = 0;
-    for (; i + lanesOf<T> <= x.size(); i += lanesOf<T>) {
+    for (; i + lanesOf<T> <= result.size(); i += lanesOf<T>) {
         fetchLine(first);
         fetchLine(second);
-        hn::StoreU(function(hn::LoadU(d, &x[i]), lanesAt<T>(operands, i, lanesOf<T>)...), d, &x[i]);
+        storeAs<T>(function(lanesAt<T>(operands, i, lanesOf<T>)...), &result[i], lanesOf<T>);
     }
-    if (const Index rest = x.size() - i; rest > 0) {
-        storeFirst(function(loadFirst(d, &x[i], rest), lanesAt<T>(operands, i, rest)...), d, &x[i], rest);
+    if (const Index rest = result.size() - i; rest > 0) {
+        storeAs<T>(function(lanesAt<T>(operands, i, rest)...), &result[i], rest);
     }
 }
 
-/// x = function(x, its group's value of each operand)
-template <auto function, typename T, typename... Operands>
-void transformGroups(const Grouped<T>& grouped, Operands... operands) {
-    const Grouped<T> x = grouped;
+/// to = function(from, its group's value of each operand)
+template <auto function, typename T, typename From, typename To, typename... Operands>
+HWY_NOINLINE void transformGroups(Grouped<T> x, Lines<From> from, Lines<To> to, Operands... operands) {
     Lookahead first = x.lookaheads[0];
     Lookahead second = x.lookaheads[1];
     for (Index line = 0; line < x.lineCount; ++line) {
+        const Block<From> source = from.line(line, x.lineLength);
+        const Block<To> result = to.line(line, x.lineLength);
         if (x.linesAreGroups) {
-            transformLine<function>(x.line(line), first, second, hn::Set(Tag<T>(), valueOfGroup(operands, line))...);
+            transformLine<function, T>(result, first, second, source,
+                                       hn::Set(Tag<T>(), valueOfGroup(operands, line))...);
         } else {
-            transformLine<function>(x.line(line), first, second, Stream<T>(operands)...);
+            transformLine<function, T>(result, first, second, source, Stream<T>(operands)...);
         }
     }
     x.lookaheads[0] = first;
     x.lookaheads[1] = second;
 }
 
+template <auto function, typename T, typename To, typename... Operands>
+void transformInto(const Grouped<T>& x, Lines<To> to, Operands... operands) {
+    x.source.data == nullptr ? transformGroups<function>(x, ownLines(x), to, operands...)
+                             : transformGroups<function>(x, x.source, to, operands...);
+}
+
 template <typename T>
-void accumulateGroups(Reduction reduction, const Grouped<T>& x, Block<T> totals) {
+void rescaleGroups(const Grouped<T>& x, BlockOrValue<T> shift, BlockOrValue<T> scale, BlockOrValue<T> bias,
+                   Lines<float> target) {
+    constexpr auto formula = GroupFormulas<T>::rescale;
+    target.data == nullptr ? transformInto<formula>(x, ownLines(x), shift, scale, bias)
+                           : transformInto<formula>(x, target, shift, scale, bias);
+}
+
+template <typename T>
+void exponentiateGroups(const Grouped<T>& x, BlockOrValue<T> shift) {
+    transformInto<GroupFormulas<T>::expOfExcess>(x, ownLines(x), shift);
+}
+
+/// totals = step(totals, line, operands...) for each line in turn
+template <auto step, typename T, typename From, typename... Operands>
+HWY_INLINE void accumulateAcross(const Grouped<T>& x, Lines<From> from, Block<T> totals, const Operands&... operands) {
+    Lookahead none;
+    for (Index line = 0; line < x.lineCount; ++line) {
+        transformLine<step, T>(totals, none, none, totals, from.line(line, x.lineLength), operands...);
+    }
+}
+
+template <typename T, typename From>
+HWY_NOINLINE void accumulateFrom(Reduction reduction, const Grouped<T>& x, Lines<From> from, Block<T> totals) {
+    using A = Arithmetic<T>;
     if (!x.linesAreGroups) {
-        for (Index line = 0; line < x.lineCount; ++line) {
-            combineBlocks<T>(joinOf(reduction), totals, x.line(line));
-        }
-        return;
+        return reduction == Reduction::Sum       ? accumulateAcross<A::add>(x, from, totals)
+               : reduction == Reduction::Maximum ? accumulateAcross<A::maximum>(x, from, totals)
+                                                 : accumulateAcross<A::minimum>(x, from, totals);
     }
     constexpr Index linesAtOnce = 64;
     T results[linesAtOnce];
     for (Index first = 0; first < x.lineCount; first += linesAtOnce) {
         const Index count = std::min(linesAtOnce, x.lineCount - first);
         for (Index line = 0; line < count; ++line) {
-            results[line] = reduceBlock(reduction, x.line(first + line));
+            results[line] = reduceBlock<T>(reduction, from.line(first + line, x.lineLength));
         }
         combineBlocks<T>(joinOf(reduction), totals.part(first, count), Block<T>(results, count));
     }
 }
 
 template <typename T>
-void accumulateGroupSquares(const Grouped<T>& x, BlockOrValue<T> shift, Block<T> totals) {
+void accumulateGroups(Reduction reduction, const Grouped<T>& x, Block<T> totals) {
+    x.source.data == nullptr ? accumulateFrom(reduction, x, ownLines(x), totals)
+                             : accumulateFrom(reduction, x, x.source, totals);
+}
+
+template <typename T, typename From>
+HWY_NOINLINE void accumulateSquaresFrom(const Grouped<T>& x, Lines<From> from, BlockOrValue<T> shift, Block<T> totals) {
     constexpr auto addSquare = GroupFormulas<T>::addSquare;
+    if (!x.linesAreGroups) {
+        return accumulateAcross<addSquare>(x, from, totals, Stream<T>(shift));
+    }
     for (Index line = 0; line < x.lineCount; ++line) {
-        if (x.linesAreGroups) {
-            const Stream<T> ofLine(valueOfGroup(shift, line));
-            totals[line] += fold<addSquare, Arithmetic<T>::add>(T{0}, x.lineLength, x.line(line), ofLine);
-        } else {
-            transform<addSquare>(totals, totals, x.line(line), Stream<T>(shift));
-        }
+        const Stream<T> ofLine(valueOfGroup(shift, line));
+        totals[line] += fold<addSquare, Arithmetic<T>::add>(T{0}, x.lineLength, from.line(line, x.lineLength), ofLine);
     }
 }
 
 template <typename T>
-constexpr GroupedKernels<T> groupedKernels = {transformGroups<GroupFormulas<T>::rescale>,
-                                              transformGroups<GroupFormulas<T>::expOfExcess>, accumulateGroups<T>,
+void accumulateGroupSquares(const Grouped<T>& x, BlockOrValue<T> shift, Block<T> totals) {
+    x.source.data == nullptr ? accumulateSquaresFrom(x, ownLines(x), shift, totals)
+                             : accumulateSquaresFrom(x, x.source, shift, totals);
+}
+
+template <typename T>
+constexpr GroupedKernels<T> groupedKernels = {rescaleGroups<T>, exponentiateGroups<T>, accumulateGroups<T>,
                                               accumulateGroupSquares<T>};

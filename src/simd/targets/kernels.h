@@ -10,7 +10,8 @@ namespace dmlref::simd {
 
 template <typename T>
 struct GroupedKernels {
-    void (*rescale)(const Grouped<T>&, BlockOrValue<T> shift, BlockOrValue<T> scale, BlockOrValue<T> bias);
+    void (*rescale)(const Grouped<T>&, BlockOrValue<T> shift, BlockOrValue<T> scale, BlockOrValue<T> bias,
+                    Lines<float> target);
     void (*expOfExcess)(const Grouped<T>&, BlockOrValue<T> shift);
     void (*accumulate)(Reduction, const Grouped<T>&, Block<T> totals);
     void (*accumulateSquares)(const Grouped<T>&, BlockOrValue<T> shift, Block<T> totals);
