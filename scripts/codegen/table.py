@@ -1,4 +1,4 @@
-"""Reads the operator table under data/ (its keys are described in docs/architecture.md)."""
+"""Reads the operator table under data/ (data/operators/README.md describes its keys)."""
 
 import json
 from pathlib import Path
