@@ -66,12 +66,12 @@ TEST_CASE_FIXTURE(Host, "d3dx12's UpdateSubresources fills a buffer when the lis
 }
 
 TEST_CASE_FIXTURE(Host, "a buffer past 4 GiB is zero, and copies reach its end") {
-    constexpr uint64_t far = (uint64_t{1} << 32) + 64;
-    const Buffer huge = makeBuffer(far + 16);
+    constexpr uint64_t distant = (uint64_t{1} << 32) + 64;
+    const Buffer huge = makeBuffer(distant + 16);
     const Buffer upload = makeUpload({5, 6});
     const Buffer result = bufferWith({9, 9, 9, 9, 9, 9});
-    list->CopyBufferRegion(huge.Get(), far, upload.Get(), 0, 8);
-    list->CopyBufferRegion(result.Get(), 0, huge.Get(), far, 16);
+    list->CopyBufferRegion(huge.Get(), distant, upload.Get(), 0, 8);
+    list->CopyBufferRegion(result.Get(), 0, huge.Get(), distant, 16);
     list->CopyBufferRegion(result.Get(), 16, huge.Get(), 64, 8);
     finish();
     CHECK(read(result) == Floats{5, 6, 0, 0, 0, 0});

@@ -4,7 +4,7 @@ set_target_properties(faulty_directml PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJ
 
 if(WIN32)
   target_sources(faulty_directml PRIVATE faulty_directml.def)
-elseif(TARGET dmlref)
+else()
   add_test(NAME directml_backend COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/backend_test.py
     --library $<TARGET_FILE:directml> --faulty-library $<TARGET_FILE:faulty_directml> --adapter host
     $<TARGET_FILE:dmlref>)

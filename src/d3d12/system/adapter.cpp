@@ -60,7 +60,10 @@ ComPtr<IDXGIAdapter1> findAdapter(std::string_view field, std::string_view wante
         adapters.push_back(adapter);
         names.push_back(nameOf(adapter.Get()));
     }
-    return adapters[chooseAdapter(names, wanted, field)];
+    if (adapters.empty()) {
+        throw com::Error(DXGI_ERROR_UNSUPPORTED, "the system has no adapter (Wine needs a display for one)");
+    }
+    return adapters[wanted.empty() ? 0 : chooseAdapter(names, wanted, field)];
 }
 
 #else

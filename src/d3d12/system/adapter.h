@@ -23,7 +23,7 @@ struct SystemDevice {
     std::string adapterName;
 };
 
-/// `adapter` is "warp", or a name for chooseAdapter. `field` says in messages where it came from.
+/// `adapter` is "warp", a name for chooseAdapter, or empty for the first. `field` says in messages where it came from.
 SystemDevice openSystemDevice(std::string_view field, std::string_view adapter, D3D_FEATURE_LEVEL minimumLevel);
 
 } // namespace dmlref::d3d12

@@ -1,9 +1,8 @@
 // What only a real device can show: the program's own shaders around DirectML work.
 #include "rig.h"
+#include "shader.h"
 
 #include "d3d12/system/adapter.h"
-
-#include <d3dcompiler.h>
 
 #include <bit>
 
@@ -12,73 +11,39 @@ using namespace dmlref::test;
 
 namespace {
 
-// Each kind of root argument takes part, so the result is right only if all of them survive a cut.
-constexpr std::string_view source = R"(
-    cbuffer Constants : register(b0) { float scale; float bias; };
-    cbuffer Weights : register(b1) { float weight; };
-    RWBuffer<float> values : register(u0);
-    [numthreads(1, 1, 1)]
-    void main(uint3 id : SV_DispatchThreadID) { values[id.x] = values[id.x] * scale * weight + bias; }
-)";
-
-const d3d12::Library& systemLibrary() {
-    return d3d12::systemD3d12("the test", "warp");
-}
-
-ComPtr<ID3DBlob> compileShader() {
-    const FARPROC address = GetProcAddress(LoadLibraryW(L"d3dcompiler_47.dll"), "D3DCompile");
-    REQUIRE(address != nullptr);
-    const auto compile = reinterpret_cast<decltype(&D3DCompile)>(reinterpret_cast<void*>(address));
-    ComPtr<ID3DBlob> code;
-    ComPtr<ID3DBlob> errors;
-    const HRESULT result =
-        compile(source.data(), source.size(), "shader", nullptr, nullptr, "main", "cs_5_0", 0, 0, &code, &errors);
-    REQUIRE_MESSAGE(result == S_OK, std::string(errors ? static_cast<const char*>(errors->GetBufferPointer()) : ""));
-    return code;
-}
-
-/// The shader's table is the heap's last descriptor, a view of `middle`.
+/// The shader takes root constants and two root views, so its result is right only if all survive a cut.
 struct Shader : Rig {
     Shader() : Rig(bridgeDevice()) {
-        const D3D12_DESCRIPTOR_RANGE range{D3D12_DESCRIPTOR_RANGE_TYPE_UAV, 1};
-        D3D12_ROOT_PARAMETER parameters[3] = {{D3D12_ROOT_PARAMETER_TYPE_32BIT_CONSTANTS},
-                                              {D3D12_ROOT_PARAMETER_TYPE_CBV},
-                                              {D3D12_ROOT_PARAMETER_TYPE_DESCRIPTOR_TABLE}};
-        parameters[0].Constants = {0, 0, 2};
+        D3D12_ROOT_PARAMETER parameters[] = {{D3D12_ROOT_PARAMETER_TYPE_32BIT_CONSTANTS},
+                                             {D3D12_ROOT_PARAMETER_TYPE_CBV},
+                                             {D3D12_ROOT_PARAMETER_TYPE_UAV}};
+        parameters[0].Constants = {0, 0, 4};
         parameters[1].Descriptor = {1, 0};
-        parameters[2].DescriptorTable = {1, &range};
+        parameters[2].Descriptor = {0, 0};
         const D3D12_ROOT_SIGNATURE_DESC desc{3, parameters};
         ComPtr<ID3DBlob> blob;
-        const auto serialize =
-            systemLibrary().function<decltype(D3D12SerializeRootSignature)>("D3D12SerializeRootSignature");
+        const auto serialize = d3d12::systemD3d12("the test", "warp")
+                                   .function<decltype(D3D12SerializeRootSignature)>("D3D12SerializeRootSignature");
         REQUIRE(serialize(&desc, D3D_ROOT_SIGNATURE_VERSION_1_0, &blob, nullptr) == S_OK);
         REQUIRE(device->CreateRootSignature(0, blob->GetBufferPointer(), blob->GetBufferSize(),
                                             IID_PPV_ARGS(&signature)) == S_OK);
-        const auto code = compileShader();
-        const D3D12_COMPUTE_PIPELINE_STATE_DESC state{signature.Get(),
-                                                      {code->GetBufferPointer(), code->GetBufferSize()}};
+        const Words code = scaleAndBiasShader();
+        const D3D12_COMPUTE_PIPELINE_STATE_DESC state{signature.Get(), {code.data(), code.size() * sizeof code[0]}};
         REQUIRE(device->CreateComputePipelineState(&state, IID_PPV_ARGS(&pipeline)) == S_OK);
-
-        const size_t offset = 4095 * device->GetDescriptorHandleIncrementSize(D3D12_DESCRIPTOR_HEAP_TYPE_CBV_SRV_UAV);
-        D3D12_UNORDERED_ACCESS_VIEW_DESC view{DXGI_FORMAT_R32_FLOAT, D3D12_UAV_DIMENSION_BUFFER};
-        view.Buffer.NumElements = 4;
-        device->CreateUnorderedAccessView(middle.Get(), nullptr, &view, {com::cpuStartOf(heap.Get()).ptr + offset});
-        table = {com::gpuStartOf(heap.Get()).ptr + offset};
     }
 
-    /// All but the pipeline state: values = values * 5 * 2 + 0.5.
+    /// middle = middle * 2 * 5 + 0.5
     void setRootArguments() const {
-        list->SetDescriptorHeaps(1, heap.GetAddressOf());
         list->SetComputeRootSignature(signature.Get());
-        const float constants[] = {5, 0.5};
-        list->SetComputeRoot32BitConstants(0, 2, constants, 0);
+        const float constants[4] = {5, 0.5};
+        list->SetComputeRoot32BitConstants(0, 4, constants, 0);
         list->SetComputeRootConstantBufferView(1, weights->GetGPUVirtualAddress());
-        list->SetComputeRootDescriptorTable(2, table);
+        list->SetComputeRootUnorderedAccessView(2, middle->GetGPUVirtualAddress());
     }
 
     void runShader() const {
         uavBarrier();
-        list->Dispatch(4, 1, 1);
+        list->Dispatch(1, 1, 1);
         uavBarrier();
     }
 
@@ -88,7 +53,6 @@ struct Shader : Rig {
     Buffer weights = makeUpload(Floats(64, 2));
     ComPtr<ID3D12RootSignature> signature;
     ComPtr<ID3D12PipelineState> pipeline;
-    D3D12_GPU_DESCRIPTOR_HANDLE table{};
 };
 
 } // namespace
