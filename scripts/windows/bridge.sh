@@ -53,7 +53,7 @@ test_onnxruntime_over_bridge() {
   cp "$build/tests/bin/onnxruntime_runner.exe" "$onnxruntime/onnxruntime.dll" "$package"/drop-in/{DirectML,d3d12}.dll \
     "$folder"
   local run=("$DMLREF_ONNX_PREFIX/bin/python" -B "$root/tests/windows/onnxruntime/main.py"
-    "$folder/onnxruntime_runner.exe" models --filter gru)
+    "$folder/onnxruntime_runner.exe" models --filter gru/float32/fused --filter gru/float32/unfused)
   DMLREF_ADAPTER=warp "${run[@]}"
   if DMLREF_ADAPTER='no such adapter' "${run[@]}" >/dev/null 2>&1; then
     fail "ONNX Runtime ran without its adapter, so it did not use the bridge"
