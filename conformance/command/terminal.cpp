@@ -111,7 +111,10 @@ void catchInterrupts() {
     std::signal(SIGINT, onInterrupt);
     std::signal(SIGTERM, onInterrupt);
 #ifndef _WIN32
-    std::signal(SIGXFSZ, SIG_IGN); // a limit on file sizes then acts like a full disk
+    // A limit on file sizes then acts like a full disk, and `| head` costs no report. Runners would inherit SIG_IGN.
+    for (const int number : {SIGXFSZ, SIGPIPE}) {
+        std::signal(number, [](int) {});
+    }
 #endif
 }
 

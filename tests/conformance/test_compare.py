@@ -1,10 +1,12 @@
 """Judging results from elsewhere, and the reports."""
 
+import os
 import re
+import subprocess
 from html.parser import HTMLParser
 from xml.etree import ElementTree
 
-from harness import HERE, CommandTest, add_case, copy_case, invalid_case, tensor, wrong_case
+from harness import HERE, PROGRAM, CommandTest, add_case, copy_case, invalid_case, tensor, wrong_case
 
 
 def result(name, values):
@@ -82,7 +84,9 @@ class Version1(CommandTest):
     """The fixtures were written by the first release. They never change, and every release must open them."""
 
     def test_cases(self):
-        self.assertIn("6 passed, 0 failed, 0 skipped", self.dmlref("check", HERE / "fixtures/cases-1.json"))
+        # The debug layer must find nothing to say about the way that the command uses DirectML.
+        output = self.dmlref("check", HERE / "fixtures/cases-1.json", "--debug-layer")
+        self.assertTrue(output.startswith("6 passed, 0 failed, 0 skipped"), output)
 
     def test_results_and_report(self):
         fixtures = HERE / "fixtures"
@@ -127,6 +131,14 @@ class Reports(CommandTest):
         self.assertEqual(report["cases"][1]["name"], self.NAME)
         worst = report["cases"][1]["tensors"][0]["worst"]
         self.assertEqual((worst["coordinates"], worst["actual"], worst["ulp_error"]), ([1, 0], 33, 2**17))
+
+    def test_a_closed_pipe_costs_no_report(self):
+        reader, writer = os.pipe()
+        os.close(reader)
+        self.addCleanup(os.close, writer)
+        command = [PROGRAM, "check", self.cases(wrong_case()), "--report", "r.json"]
+        subprocess.run(command, cwd=self.folder, stdout=writer, check=False)
+        self.assertEqual(self.read("r.json")["summary"]["failed"], 1)
 
     def test_junit(self):
         xml = self.report("r.xml", add_case("bell\a\uffff"), wrong_case(self.NAME))
