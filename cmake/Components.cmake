@@ -31,6 +31,22 @@ function(dmlref_add_component name)
   endif()
 endfunction()
 
+# dmlref_add_public_library(name sources...)
+# A shared library of cold code that exports only what exports.map in the current folder lists.
+function(dmlref_add_public_library name)
+  add_library(${name} SHARED ${ARGN})
+  target_precompile_headers(${name} REUSE_FROM dmlref_precompiled)
+  target_compile_options(${name} PRIVATE ${DMLREF_COLD_OPTIONS})
+  # The precompiled header was built without a DLL's export macro.
+  set_target_properties(${name} PROPERTIES DEFINE_SYMBOL "")
+  if(NOT WIN32)
+    # Command lists, bindings and oneTBB's threads run its code after a dlclose, so it is never unloaded.
+    set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+    target_link_options(${name} PRIVATE LINKER:--as-needed LINKER:-z,nodelete LINKER:--version-script=${exports})
+    set_property(TARGET ${name} APPEND PROPERTY LINK_DEPENDS ${exports})
+  endif()
+endfunction()
+
 # Adds every child of `folder` that has a CMakeLists.txt.
 function(dmlref_add_subdirectories folder)
   file(GLOB lists CONFIGURE_DEPENDS ${folder}/*/CMakeLists.txt)

@@ -105,8 +105,8 @@ def main() -> None:
             for peak, ms in zip(peaks, (reference, fast), strict=True)
         ]
         print_row(case["name"], reference, fast, ort, pytorch, *ratios[-1], *shares)
-    for name, summary in (("geometric mean", geometric_mean), ("worst", max)):
-        print_row(f"**{name}**", "", "", "", "", *(summary(column) for column in zip(*ratios, strict=True)), "", "")
+    print_row("**geometric mean**", *[""] * 4, *map(geometric_mean, zip(*ratios, strict=True)), "", "")
+    print_row("**worst**", *[""] * 4, *map(max, zip(*ratios, strict=True)), "", "")
 
 
 if __name__ == "__main__":

@@ -1,15 +1,7 @@
-add_library(dmlref_oracle_library SHARED entry_points.cpp)
+dmlref_add_public_library(dmlref_oracle_library entry_points.cpp)
 target_link_libraries(dmlref_oracle_library PRIVATE dmlref_api dmlref_format dmlref_oracle PUBLIC dmlref_headers)
-target_precompile_headers(dmlref_oracle_library REUSE_FROM dmlref_precompiled)
-target_compile_options(dmlref_oracle_library PRIVATE $<$<NOT:$<CONFIG:Debug>>:-O1>)
-# The precompiled header was built without a DLL's export macro.
-set_target_properties(dmlref_oracle_library PROPERTIES OUTPUT_NAME dmlref EXPORT_NAME oracle DEFINE_SYMBOL "")
+set_target_properties(dmlref_oracle_library PROPERTIES OUTPUT_NAME dmlref EXPORT_NAME oracle)
 if(WIN32)
   target_sources(dmlref_oracle_library PRIVATE exports.def $<TARGET_OBJECTS:dmlref_stay_loaded>)
   install(TARGETS dmlref_oracle_library RUNTIME DESTINATION . COMPONENT windows)
-else()
-  # oneTBB's threads run this library's code after a dlclose, so it is never unloaded.
-  set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
-  target_link_options(dmlref_oracle_library PRIVATE LINKER:-z,nodelete LINKER:--version-script=${exports})
-  set_property(TARGET dmlref_oracle_library APPEND PROPERTY LINK_DEPENDS ${exports})
 endif()
