@@ -11,6 +11,15 @@
 namespace dmlref::conformance {
 namespace {
 
+/// A model's outputs start as zeros, so the gaps between their strides are zeros in the expected values too.
+void zeroOutputs(format::Case& testCase) {
+    for (const Slot& slot : testCase.outputSlots()) {
+        if (testCase.error.empty() && slot.tensor != nullptr && initialValues(testCase, slot.name) == nullptr) {
+            testCase.inputs[slot.name] = format::Buffer::of(*slot.tensor);
+        }
+    }
+}
+
 class ExportCommand : public Command {
 public:
     std::string summary() const override { return "Write operator cases as DxDispatch models"; }
@@ -29,7 +38,7 @@ public:
         for (const Suite::Entry& entry : suite.entries()) {
             throwIfInterrupted();
             try {
-                const format::Case testCase = suite.load(entry);
+                format::Case testCase = suite.load(entry);
                 if (testCase.graph) {
                     warn(fmt::format("{}: left out, as a DxDispatch model cannot hold a graph", entry.name));
                     ++graphs;
@@ -37,6 +46,7 @@ public:
                 }
                 const format::Path path = unusedPathFor(entry.name);
                 suite.requireNoCaseFile("--out", path);
+                zeroOutputs(testCase);
                 const format::Result result = reference->run(testCase);
                 if (testCase.error.empty() && result.outputs.empty()) {
                     throw InvalidArgument("the reference cannot run it: " + result.unsupported + describeError(result));

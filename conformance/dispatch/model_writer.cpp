@@ -1,6 +1,5 @@
 #include "dispatch/model_writer.h"
 
-#include "backends/backend.h"
 #include "format/buffer_json.h"
 #include "format/desc_json.h"
 #include "format/json_text.h"
@@ -160,9 +159,7 @@ private:
             return;
         }
         if (resource == slot.name) {
-            const Buffer* values = initialValues(case_, slot.name);
-            addResource(resource, placed(values == nullptr ? Buffer::of(*slot.tensor) : *values, resource),
-                        bytesNeededIn(slot));
+            addResource(resource, placed(case_.inputs.at(slot.name), resource), bytesNeededIn(slot));
         }
         JsonObject atOffset;
         atOffset.addText("name", resource).add("elementOffset", std::to_string(offsetIn(resource)));
