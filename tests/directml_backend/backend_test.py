@@ -64,7 +64,7 @@ class DirectMlBackendTest(unittest.TestCase):
         rows = report["cases"]
         expected = ["pass", "fail", "fail", "pass", "fail", "pass", "skip", "skip"]
         self.assertEqual([row["status"] for row in rows], expected, done.stdout + done.stderr)
-        for index, words in {2: "DEVICE_REMOVED", 4: "DEVICE_REMOVED", 6: "5.1", 7: "UINT64"}.items():
+        for index, words in {2: "DEVICE_REMOVED", 4: "DEVICE_REMOVED", 6: "feature level 5", 7: "UINT64"}.items():
             self.assertIn(words, json.dumps(rows[index]))
 
     def test_bad_usage_is_explained(self):
