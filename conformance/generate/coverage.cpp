@@ -9,12 +9,20 @@ namespace dmlref::generate {
 namespace {
 
 constexpr const char* aspectNames[] = {
-    "operator, tensor and type",           "CAST's pairs of types, REDUCE's types by function",
-    "lowest and highest rank of a tensor", "enum and flag values",
-    "optional fields, present and absent", "fused activations",
-    "layouts of inputs and outputs",       "kinds of data",
-    "offset, in-place and owned bindings", "broken rules",
+    "operator, tensor and type",
+    "CAST's pairs of types, REDUCE's types by function",
+    "lowest and highest rank of a tensor",
+    "enum and flag values",
+    "optional fields, present and absent",
+    "fused activations",
+    "layouts of inputs and outputs",
+    "sizes one below, at and one above a power of two",
+    "kinds of data",
+    "offset, in-place and owned bindings",
+    "broken rules",
 };
+
+constexpr Index leastTile = 16;
 
 /// Collects the features of one operator.
 struct Collector {
@@ -79,6 +87,13 @@ void addFieldFeatures(Collector& found, const FieldSchema& field, const FieldVal
         found.add(Aspect::Types, field.name, tensor.type);
         found.add(Aspect::Ranks, field.name, tensor.sizes.size());
         found.addLayout(field.kind, layoutOf(tensor));
+        for (const Index size : tensor.sizes) {
+            for (const Index distance : {-1, 0, 1}) {
+                if (size - distance >= leastTile && std::has_single_bit(static_cast<std::uint64_t>(size - distance))) {
+                    found.add(Aspect::Edges, "tile edge", distance);
+                }
+            }
+        }
         if (tensor.ownedByDml()) {
             found.add(Aspect::Bindings, "binding", "owned");
         }
@@ -105,6 +120,9 @@ Features goalsOf(const OperatorSchema& schema) {
     Collector goals{schema};
     for (const FieldSchema& field : schema.fields) {
         addFieldGoals(goals, field);
+    }
+    for (const Index distance : {-1, 0, 1}) {
+        goals.add(Aspect::Edges, "tile edge", distance);
     }
     goals.add(Aspect::Bindings, "binding", "offset");
     if (schema.inPlace) {

@@ -8,7 +8,19 @@
 
 namespace dmlref::generate {
 
-enum class Aspect { Types, TypePairs, Ranks, Choices, Optionals, Activations, Layouts, Data, Bindings, Refusals };
+enum class Aspect {
+    Types,
+    TypePairs,
+    Ranks,
+    Choices,
+    Optionals,
+    Activations,
+    Layouts,
+    Edges,
+    Data,
+    Bindings,
+    Refusals
+};
 
 /// Such as {Aspect::Types, "GEMM ATensor FLOAT16"}.
 using Feature = std::pair<Aspect, std::string>;

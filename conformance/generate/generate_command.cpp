@@ -32,7 +32,7 @@ public:
         require(!folder_.empty(), "--out", "empty", "it must name a folder");
         require(suite_.count >= 0 && suite_.count <= mostCases, "--count", suite_.count, "it must be from 0 to {}",
                 mostCases);
-        require(elements_ >= 16 && elements_ <= mostElements, "--elements", elements_, "it must be from 16 to {}",
+        require(elements_ >= 256 && elements_ <= mostElements, "--elements", elements_, "it must be from 256 to {}",
                 mostElements);
         suite_.elements = generate::elementsUpTo(elements_);
         const std::vector<const OperatorSchema*> chosen = chosenOperators();

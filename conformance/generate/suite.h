@@ -3,13 +3,11 @@
 
 #include "generate/coverage.h"
 
-#include <algorithm>
-
 namespace dmlref::generate {
 
 /// A spread of element counts, for Options::elements.
 inline std::vector<Index> elementsUpTo(Index most) {
-    return {16, std::max<Index>(16, most / 16), std::max<Index>(16, most / 4), most};
+    return {16, most / 16, most / 4, most};
 }
 
 struct Options {

@@ -86,6 +86,7 @@ void softmax(Draft& draft) {
     if (hasAxes) {
         draft.anyAxes(rank);
     }
+    draft.specials = {.infinities = true}; // -inf is how callers mask an element
 }
 
 void localResponse(Draft& draft) {

@@ -70,6 +70,10 @@ void roiAlign(Draft& draft, const Dims& image, Dims pooled) {
     for (Index region = 0; region < pooled[0]; ++region) {
         // One pixel less keeps every sample inside the image, whose exact limits are an open point.
         appendRegion(draft, {1, 1, image[2] - 1, image[3] - 1}, scaleX, scaleY, regions);
+        if (!draft.is(RoiAlignGrad) && random.oneIn(8)) { // or far outside it
+            regions.end()[-4] = -9 / scaleX;
+            regions.end()[-2] = -4 / scaleX;
+        }
     }
     draft.setNumber("SpatialScaleX", scaleX);
     draft.setNumber("SpatialScaleY", scaleY);

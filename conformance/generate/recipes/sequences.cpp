@@ -125,9 +125,9 @@ void recurrentRecipe(Draft& draft) {
         draft.choice<RecurrentNetworkDirection>("Direction") == RecurrentNetworkDirection::Bidirectional ? 2 : 1;
     const Index steps = draft.random.between(1, 5);
     const auto side = static_cast<Index>(std::sqrt(static_cast<double>(draft.budget / gates)));
-    const Index hidden = draft.sizes(1, side + 1)[0];
+    const Index hidden = draft.random.oneIn(2) ? draft.sizes(1, side)[0] : draft.random.between(1, side);
     const Index batch = draft.random.between(1, side / 2 + 2);
-    const Index inputSize = draft.random.between(1, side + 1);
+    const Index inputSize = draft.sizes(1, draft.budget / std::max(gates * hidden, batch))[0];
     const Dims state = {1, directions, batch, hidden};
     const auto offer = [&](const char* name, const Dims& sizes, std::optional<Values> values = {}) {
         if (draft.has(name)) {

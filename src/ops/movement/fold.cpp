@@ -119,8 +119,13 @@ void foldAs(const Fold& op) {
 
 template <typename Real>
 void fold(const Fold& op) {
-    // The low bits of a wrapping sum do not depend on its sign.
-    isFloat(op.OutputTensor.type) ? foldAs<Real>(op) : foldAs<std::uint64_t>(op);
+    if (op.OutputTensor.type == DataType::Float64) {
+        foldAs<double>(op);
+    } else if (isFloat(op.OutputTensor.type)) {
+        foldAs<Real>(op);
+    } else {
+        foldAs<std::uint64_t>(op); // the low bits of a wrapping sum do not depend on its sign
+    }
 }
 
 } // namespace

@@ -1,0 +1,1 @@
+dmlref_add_test(generate dmlref_generate)
