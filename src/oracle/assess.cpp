@@ -12,18 +12,20 @@ namespace {
 constexpr double falseAlarmRate = 1e-6;
 
 bool isInRange(const OutputCheck& check, Index i) {
-    const Bound& bound = check.boundAt(i);
+    const Bound bound = check.boundAt(i);
     return bound.hasRange && check.actualAt(i) >= bound.low && check.actualAt(i) <= bound.high;
 }
 
 /// The largest legal distance from the exact result, on the side where the element lies.
 double limitAt(const OutputCheck& check, Index i) {
-    const Bound& bound = check.boundAt(i);
+    const Bound bound = check.boundAt(i);
     const double exact = check.exactAt(i);
     const bool isExact = bound.error.worst == 0 && formatOf(check.type()).holds(exact);
     const double limit = isExact ? 0 : check.missAt(i).slack + bound.error.limit();
-    const double toEndOfRange = check.actualAt(i) > exact ? bound.high - exact : exact - bound.low;
-    return bound.hasRange ? std::fmax(limit, toEndOfRange) : limit;
+    // A range counts only once the element has reached it: the gap before it is not legal.
+    const double actual = check.actualAt(i);
+    const bool reachesRange = bound.hasRange && (actual > exact ? actual >= bound.low : actual <= bound.high);
+    return reachesRange ? std::fmax(limit, actual > exact ? bound.high - exact : exact - bound.low) : limit;
 }
 
 ElementFacts factsAt(const OutputCheck& check, Index i) {
@@ -75,7 +77,7 @@ void mergeRepeats(std::vector<Score>& scores) {
 std::optional<Statistic> statisticOf(const OutputCheck& check) {
     std::vector<Score> scores;
     for (Index i = 0; i < check.count(); ++i) {
-        const Error& error = check.boundAt(i).error;
+        const Error error = check.boundAt(i).error;
         if (check.isOpen(i) && error.isBounded() && error.deviation > 0 && std::isfinite(check.exactAt(i))) {
             const double score = std::max(check.missAt(i).excess() - error.systematic, 0.0) / error.deviation;
             int exponent = 0;

@@ -12,6 +12,8 @@ enum class Effort {
     Thorough,
 };
 
+void boundOpenElements(Trial& trial);
+
 /// Settles or bounds every element.
 void examine(Trial& trial, Effort effort);
 

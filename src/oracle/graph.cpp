@@ -1,7 +1,7 @@
 // A graph's intermediate values cannot be seen, and bounds chained through many nodes allow nearly anything. So the
 // effect of earlier nodes' errors is measured: the graph runs again with every result moved to an end of its bound.
 #include "oracle/assess.h"
-#include "oracle/bounds/rules.h"
+
 #include "oracle/examine.h"
 #include "simd/transfer.h"
 
@@ -25,7 +25,7 @@ struct Leeway {
 };
 
 Leeway leewayAt(const OutputCheck& check, Index i) {
-    const Bound& bound = check.boundAt(i);
+    const Bound bound = check.boundAt(i);
     const double exact = check.exactAt(i);
     if (check.isUndefined(i) || !bound.error.isBounded()) {
         return {INFINITY, INFINITY};
@@ -115,9 +115,7 @@ private:
         bool any = false;
         for (const GraphNode& node : nodes_) {
             Trial trial(*node.desc, inputsOf(node, exact_), outputsOf(node, exact_), profile_);
-            if (const auto bound = ruleFor(*node.desc).bound) {
-                bound(trial);
-            }
+            boundOpenElements(trial);
             forEachOutput(node, trial, [&](Index value, OutputCheck& check) {
                 for (Index i = 0; i < check.count(); ++i) {
                     const Leeway& leeway = leeways_[value].emplace_back(leewayAt(check, i));

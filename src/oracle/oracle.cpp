@@ -122,16 +122,25 @@ Verdict answer(const Question& question, Profile profile) {
 
 } // namespace
 
+void boundOpenElements(Trial& trial) {
+    for (OutputCheck& check : trial.outputs()) {
+        check.prepareBounds();
+    }
+    if (const auto bound = ruleFor(trial.desc()).bound) {
+        bound(trial);
+    }
+}
+
 void examine(Trial& trial, Effort effort) {
-    const Rule& rule = ruleFor(trial.desc());
+    const auto shortcut = ruleFor(trial.desc()).shortcut;
+    if (shortcut != nullptr && effort == Effort::Least) {
+        shortcut(trial);
+    }
     for (OutputCheck& check : trial.outputs()) {
         check.settleEqual();
     }
-    if (rule.shortcut != nullptr && effort == Effort::Least && trial.anyOpen()) {
-        rule.shortcut(trial);
-    }
-    if (rule.bound != nullptr && trial.anyOpen()) {
-        rule.bound(trial);
+    if (trial.anyOpen()) {
+        boundOpenElements(trial);
     }
 }
 

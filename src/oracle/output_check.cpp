@@ -5,7 +5,7 @@
 
 #include <atomic>
 #include <cstring>
-#include <numeric>
+
 #include <vector>
 
 namespace dmlref::oracle {
@@ -60,8 +60,7 @@ OutputCheck::Zeroed<T> OutputCheck::zeroed(Index count) {
 
 OutputCheck::OutputCheck(std::string name, const Tensor& actual, DataType storage)
     : name_(std::move(name)), actual_(actual), count_(actual.count()), isPacked_(actual.isPacked()),
-      results_(zeroed<std::byte>(roundUp(bytesOf(storage, count_), 4))), states_(zeroed<std::uint8_t>(count_)),
-      bounds_(zeroed<Bound>(count_)) {
+      results_(zeroed<std::byte>(roundUp(bytesOf(storage, count_), 4))), states_(zeroed<std::uint8_t>(count_)) {
     reference_ = Tensor::over(results_.get(), actual.type, actual.sizes);
     reference_.storage = storage;
     reference_.undefined = states_.get();
@@ -100,6 +99,13 @@ void OutputCheck::forEachOpen(Index costPerElement, FunctionRef<void(Index, cons
     });
 }
 
+void OutputCheck::settleAll(Index first, Index count) {
+    std::uint8_t* states = states_.get() + first;
+    for (Index i = 0; i < count; ++i) {
+        states[i] = states[i] == Undefined ? Undefined : Settled;
+    }
+}
+
 template <ComputeType T>
 void OutputCheck::settleEqualIn(Index first, Index count, const Tensor& rounded) {
     T expected[blockLength];
@@ -107,9 +113,7 @@ void OutputCheck::settleEqualIn(Index first, Index count, const Tensor& rounded)
     simd::write(rounded, 0, Block<T>(expected, count));
     std::uint8_t* states = states_.get() + first;
     if (isPacked_ && std::memcmp(rounded.data, actual_.data + bytesOf(type(), first), bytesOf(type(), count)) == 0) {
-        std::transform(states, states + count, states,
-                       [](std::uint8_t state) { return state == Open ? Settled : Undefined; });
-        return;
+        return settleAll(first, count);
     }
     T actual[blockLength];
     simd::read(rounded, 0, Block<T>(expected, count));
@@ -122,6 +126,9 @@ void OutputCheck::settleEqualIn(Index first, Index count, const Tensor& rounded)
 
 void OutputCheck::settleEqual() {
     forEachBlock(count_, [&](Index first, Index count) {
+        if (!anyOpen(first, count)) {
+            return;
+        }
         alignas(8) std::byte bytes[8 * blockLength];
         bytes[bytesOf(type(), count) - 1] = {}; // the spare half of a 4-bit tensor's last byte
         const Tensor rounded = Tensor::over(bytes, type(), {count});
@@ -133,9 +140,10 @@ void OutputCheck::settleEqual() {
     });
 }
 
-void OutputCheck::measure(Sizes sizes, FunctionRef<void(Index, Block<double>, Block<double>)> body) const {
+void OutputCheck::measure(Sizes sizes, FunctionRef<bool()> givesUp,
+                          FunctionRef<void(Index, Block<double>, Block<double>)> body) const {
     forEachBlock(count_, [&](Index first, Index count) {
-        if (!anyOpen(first, count)) {
+        if (!anyOpen(first, count) || givesUp()) {
             return;
         }
         double memory[2][blockLength];
@@ -157,7 +165,8 @@ void OutputCheck::measure(Sizes sizes, FunctionRef<void(Index, Block<double>, Bl
 }
 
 void OutputCheck::settleWithin(Sizes allowance) {
-    measure(allowance, [&](Index first, Block<double> excesses, Block<double> allowed) {
+    const auto never = [] { return false; };
+    measure(allowance, never, [&](Index first, Block<double> excesses, Block<double> allowed) {
         allowed -= excesses; // NaN where both are infinite
         std::uint8_t* states = states_.get() + first;
         for (Index i = 0; i < allowed.size(); ++i) {
@@ -167,26 +176,42 @@ void OutputCheck::settleWithin(Sizes allowance) {
 }
 
 void OutputCheck::settleIfTypical(double reach, Sizes deviation) {
-    std::vector<double> squares(ceilDivide(count_, blockLength));
-    std::atomic<Index> informative = count_;
-    measure(deviation, [&](Index first, Block<double> scores, Block<double> deviations) {
+    std::vector<std::vector<Index>> outliers(ceilDivide(count_, blockLength));
+    // What is left of the sum of squares that is allowed. Whole numbers add up the same in any order.
+    constexpr double fixedPoint = 1024;
+    std::atomic<Index> budget = count_ * static_cast<Index>(fixedPoint);
+    const auto isHopeless = [&] { return budget < 0; };
+    measure(deviation, isHopeless, [&](Index first, Block<double> scores, Block<double> deviations) {
         // An element without a deviation says nothing about precision, and so must not lower the mean.
-        if (simd::minimum(deviations) == 0) {
-            informative -= std::count(deviations.begin(), deviations.end(), 0.0);
-        }
+        const Index silent = simd::minimum(deviations) == 0 ? std::count(deviations.begin(), deviations.end(), 0.0) : 0;
+        simd::atLeast(deviations, float64.smallestNormal);
         scores /= deviations;
-        double total = simd::dot(scores, scores);
-        if (!std::isfinite(total) || simd::maximum(scores) > reach) {
+        if (std::isnan(simd::sum(scores)) || simd::maximum(scores) > reach) {
             for (Index i = 0; i < scores.size(); ++i) {
-                scores[i] = isOpen(first + i) && missAt(first + i).excess() > 0 ? scores[i] : 0;
+                if (!(scores[i] <= reach)) {
+                    scores[i] = isOpen(first + i) && std::isfinite(exactAt(first + i)) ? reach : 1;
+                    outliers[first / blockLength].push_back(first + i);
+                }
             }
-            total = simd::maximum(scores) > reach ? INFINITY : simd::dot(scores, scores);
         }
-        squares[first / blockLength] = total;
+        budget -= static_cast<Index>((simd::dot(scores, scores) + static_cast<double>(silent)) * fixedPoint);
     });
-    if (std::accumulate(squares.begin(), squares.end(), 0.0) <= static_cast<double>(informative)) {
-        std::transform(states_.get(), states_.get() + count_, states_.get(),
-                       [](std::uint8_t state) { return state == Undefined ? Undefined : Settled; });
+    if (isHopeless()) {
+        return;
+    }
+    forEachBlock(count_, [&](Index first, Index count) {
+        std::vector<Index>& stayOpen = outliers[first / blockLength];
+        std::erase_if(stayOpen, [&](Index i) { return !isOpen(i); });
+        settleAll(first, count);
+        for (const Index i : stayOpen) {
+            states_[i] = Open;
+        }
+    });
+}
+
+void OutputCheck::prepareBounds() {
+    if (bounds_ == nullptr) {
+        bounds_ = zeroed<Bound>(count_);
     }
 }
 

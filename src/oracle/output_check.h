@@ -65,17 +65,19 @@ public:
     using Sizes = FunctionRef<void(Index first, simd::Block<double> values)>;
     /// Settles the elements within an allowance, which must not exceed the systematic part of their bound.
     void settleWithin(Sizes allowance);
-    /// Settles all elements, or none: all if they lie within `reach` deviations, and within one on average. The
+    /// If the elements lie within one deviation on average, this settles those within `reach` deviations. The
     /// deviation must not exceed that of the bound, nor `reach` of them its limit.
     void settleIfTypical(double reach, Sizes deviation);
 
+    /// Must come before any of the following, which most results never need.
+    void prepareBounds();
     void bound(Index i, const Error& error) { bounds_[i].error = error; }
     /// Also makes any value legal where the formula and the reference disagree about an infinity or a NaN.
     void bound(Index i, const Estimate& estimate);
     void allow(Index i, double low, double high);
     /// For an integer output: any rounding of what the estimate allows.
     void allowAnyRounding(Index i, const Estimate& estimate);
-    const Bound& boundAt(Index i) const { return bounds_[i]; }
+    Bound boundAt(Index i) const { return bounds_ == nullptr ? Bound{} : bounds_[i]; }
 
     /// How many elements share most of their error, as those of one softmax row do.
     Index sharing = 1;
@@ -93,10 +95,12 @@ private:
     template <typename T>
     static Zeroed<T> zeroed(Index count);
 
+    void settleAll(Index first, Index count);
     template <ComputeType T>
     void settleEqualIn(Index first, Index count, const Tensor& rounded);
-    /// Calls `body(first, excesses, sizes)` for each block with an open element.
-    void measure(Sizes sizes, FunctionRef<void(Index, simd::Block<double>, simd::Block<double>)> body) const;
+    /// Calls `body(first, excesses, sizes)` for each block with an open element, until `givesUp` holds.
+    void measure(Sizes sizes, FunctionRef<bool()> givesUp,
+                 FunctionRef<void(Index, simd::Block<double>, simd::Block<double>)> body) const;
 
     std::string name_;
     Tensor actual_;

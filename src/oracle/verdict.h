@@ -46,9 +46,9 @@ struct TensorVerdict {
     Index failing = 0;
     /// Elements that accept any value: DirectML leaves them undefined, or legal arithmetic may overflow.
     Index unconstrained = 0;
-    /// The element furthest past its bound or, when all pass, nearest to it.
+    /// The element furthest past its bound. When all pass, it is the nearest of those that needed a bound.
     ElementFacts worst;
-    /// Absent where results must be exact.
+    /// Absent where no sum is involved, and where the result is plainly right.
     std::optional<Statistic> statistic;
     /// Bytes that changed although no element lies there: between strides, or past the tensor.
     Index strayBytes = 0;

@@ -196,7 +196,8 @@ private:
         const double roundings = (layout_.queryBias ? 2 : 0) + (scalesExactly ? 0 : 2);
         const double epsilon = arithmetic_.narrows() ? float16.epsilon : float32.epsilon;
         std::vector<Key> result;
-        Sum sum(arithmetic_, isLarge_);
+        // Beside narrowing, a worst case for the float32 sum costs nothing.
+        Sum sum(arithmetic_, isLarge_ || arithmetic_.narrowingDominates());
         for (Index j = 0; j < seen; ++j) {
             double magnitude = 0;
             double squares = 0;

@@ -40,12 +40,24 @@ void boundInteger(Trial& trial, Index i, double x, double y, double value) {
     }
 }
 
+/// Where a quotient may fall on either side of a whole number, the remainder is off by the divisor, or not at all.
+void keepToWholeQuotients(OutputCheck& output, Index i, double divisor) {
+    const double ofRounding = output.boundAt(i).error.limit() - divisor;
+    if (ofRounding >= 0 && ofRounding < divisor / 4) {
+        const double other = output.exactAt(i) + std::copysign(divisor, output.actualAt(i) - output.exactAt(i));
+        const double reach = ofRounding + formatOf(output.type()).ulp(other);
+        output.bound(i, Error::upTo(ofRounding));
+        output.allow(i, other - reach, other + reach);
+    }
+}
+
 void boundFormula(Trial& trial) {
     OutputCheck& output = trial.output();
     const Formula& formula = *findFormula(trial.type());
     const std::vector<Tensor> inputs = trial.inputs();
     const bool scales = trial.has("ScaleBias");
-    const bool goesThroughFloat = scales || isFloat(inputs.back().type) || trial.type() == ActivationShrink;
+    const bool goesThroughFloat =
+        scales || isFloat(output.type()) || isFloat(inputs.back().type) || trial.type() == ActivationShrink;
     const Arithmetic exactly(Profile::Default, DataType::Float64);
     const Arithmetic& arithmetic = goesThroughFloat ? trial.arithmetic() : exactly;
     const OperatorDesc* activation = trial.fusedActivation();
@@ -60,6 +72,9 @@ void boundFormula(Trial& trial) {
             withFused(activation, formula.evaluate({x, y, trial.desc(), output.type()}), arithmetic);
         if (isFloat(output.type())) {
             output.bound(i, result);
+            if (trial.type() == ElementWiseModulusTruncate || trial.type() == ElementWiseModulusFloor) {
+                keepToWholeQuotients(output, i, std::abs(y.value));
+            }
         } else if (goesThroughFloat) {
             output.allowAnyRounding(i, fits(output.type(), result.value) ? result : result.unbounded());
         } else {

@@ -35,7 +35,8 @@ Estimate cast(In in, std::string_view field) {
 
 /// A FLOAT field that is compared with elements, and may or may not be narrowed to their type first.
 Estimate threshold(In in, std::string_view field) {
-    return in[field].plus(conversionError(in[field], formatOf(in.type)));
+    const Estimate value = in.desc[field].numbers[0];
+    return value.plus(conversionError(value, formatOf(in.type)));
 }
 
 Estimate openForNan(const Estimate& x, const Estimate& result) {
@@ -62,6 +63,20 @@ Estimate sign(In in) {
 
 Estimate softsign(In in) {
     return std::isinf(in.x.value) ? in.x.unbounded() : in.x / (1 + abs(in.x));
+}
+
+/// factor * (exp(x) - 1), also multiplied out.
+Estimate scaledExpm1(const Estimate& factor, const Estimate& x) {
+    const Estimate y = factor * (exp(x) - 1);
+    return {y.value, eitherOf(y.error, (factor * exp(x) - factor).error), y.format};
+}
+
+Estimate scaledElu(In in) {
+    // The two factors may come in either order, or be multiplied first.
+    const Estimate negative = in["Gamma"] * scaledExpm1(in["Alpha"], in.x);
+    const Error ofOrder =
+        Error::upTo(std::isfinite(negative.value) ? in.x.format->unit() * std::abs(negative.value) : 0);
+    return ifAbove(in.x, 0, in["Gamma"] * in.x, negative.plus(ofOrder));
 }
 
 Estimate hardSigmoid(In in) {
@@ -129,16 +144,15 @@ constexpr Formula formulas[] = {
     {ActivationIdentity, exact, [](In in) { return in.x; }},
     {ActivationLinear, stepByStep, [](In in) { return in["Alpha"] * in.x + in["Beta"]; }},
     {ActivationRelu, exactButForNan, [](In in) { return max(0, in.x); }},
-    {ActivationLeakyRelu, oneRounding, [](In in) { return ifAbove(0, in.x, in["Alpha"] * in.x, in.x); }},
+    {ActivationLeakyRelu, stepByStep, [](In in) { return ifAbove(0, in.x, in["Alpha"] * in.x, in.x); }},
     {ActivationParameterizedRelu, oneRounding, [](In in) { return ifAbove(0, in.x, in.y * in.x, in.x); }},
     {ActivationThresholdedRelu, exactButForNan,
      [](In in) { return openForNan(in.x, ifAbove(in.x, threshold(in, "Alpha"), in.x, 0)); }},
-    {ActivationShrink, oneRounding, shrink},
-    {ActivationElu, throughExp, [](In in) { return ifAbove(in.x, 0, in.x, in["Alpha"] * (exp(in.x) - 1)); }},
-    {ActivationScaledElu, throughExp,
-     [](In in) { return in["Gamma"] * ifAbove(in.x, 0, in.x, in["Alpha"] * exp(in.x) - in["Alpha"]); }},
+    {ActivationShrink, stepByStep, shrink},
+    {ActivationElu, throughExp, [](In in) { return ifAbove(in.x, 0, in.x, scaledExpm1(in["Alpha"], in.x)); }},
+    {ActivationScaledElu, throughExp, scaledElu},
     {ActivationCelu, throughExp,
-     [](In in) { return openForNan(in.x, ifAbove(in.x, 0, in.x, in["Alpha"] * (exp(in.x / in["Alpha"]) - 1))); }},
+     [](In in) { return openForNan(in.x, ifAbove(in.x, 0, in.x, scaledExpm1(in["Alpha"], in.x / in["Alpha"]))); }},
     {ActivationSigmoid, throughExp, [](In in) { return sigmoid(in.x); }},
     {ActivationHardSigmoid, stepByStep, hardSigmoid},
     {ActivationTanh, ofTanh, [](In in) { return tanh(in.x); }},

@@ -14,8 +14,11 @@ struct Operands {
     /// The output's.
     DataType type;
 
-    /// A FLOAT field.
-    Estimate operator[](std::string_view field) const { return desc[field].numbers[0]; }
+    /// A FLOAT field. A backend that reads it from a case file may keep the decimal number, which is up to 0.5 ULP off.
+    Estimate operator[](std::string_view field) const {
+        const double value = desc[field].numbers[0];
+        return Estimate(value).plus(Error::upTo(float16.holds(value) ? 0 : float32.ulp(value) / 2));
+    }
 };
 
 struct Formula {

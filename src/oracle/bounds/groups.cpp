@@ -62,7 +62,8 @@ void settleTypicalSums(OutputCheck& output, Index length, double* magnitudes) {
     output.settleIfTypical(leastReachOfSum(length), [&](Index first, simd::Block<double> sums) {
         simd::apply(simd::Unary::Abs, sums);
         sums += magnitudes == nullptr ? sums : simd::Block<double>(magnitudes + first, sums.size());
-        sums *= leastDeviationOfSum(length, float32);
+        // The terms' own roundings are systematic, and so count in full at the end of the reach.
+        sums *= leastDeviationOfSum(length, float32) + float32.unit() / leastReachOfSum(length);
     });
 }
 
@@ -81,6 +82,20 @@ Exponentials::Exponentials(std::span<const Estimate> group, const Arithmetic& ar
         sum.add(terms.emplace_back(vanishes ? given(0, arithmetic) : exp(x - peak)));
     }
     total = std::isfinite(peak) ? sum.total() : sum.total().unbounded();
+}
+
+Estimate Exponentials::share(Index member) const {
+    const Estimate& term = terms[member];
+    const Estimate quotient = term / total;
+    if (!quotient.error.isBounded() || !std::isfinite(quotient.value)) {
+        return quotient;
+    }
+    // The term's error is in the total too, and as far as the term makes up the total, the two cancel.
+    const Error cancelled = term.error * (2 * quotient.value / total.reach());
+    const Error& error = quotient.error;
+    return {quotient.value,
+            {error.worst - cancelled.worst, error.systematic - cancelled.systematic, error.deviation},
+            quotient.format};
 }
 
 } // namespace dmlref::oracle

@@ -55,6 +55,9 @@ struct Exponentials {
     Estimate total;
 
     Exponentials(std::span<const Estimate> group, const Arithmetic& arithmetic);
+
+    /// terms[member] / total
+    Estimate share(Index member) const;
 };
 
 } // namespace dmlref::oracle

@@ -3,6 +3,7 @@
 #include "oracle/bounds/groups.h"
 #include "oracle/bounds/rules.h"
 #include "oracle/model/functions.h"
+#include "simd/map.h"
 #include "simd/transfer.h"
 
 namespace dmlref::oracle {
@@ -20,7 +21,13 @@ Estimate centredTimes(const Estimate& x, const Estimate& mean, const Estimate& f
     if (!(ofProducts <= y.format->largest)) {
         return std::isnan(x.value + mean.value + factor.value) ? y : y.unbounded();
     }
-    return y.plus(Error::upTo(y.format->unit() * (ofProducts + std::abs(bias))));
+    // Both forms inherit the same errors, and then round differently.
+    const double offset = mean.reach() * factor.reach();
+    const auto rounding = [&](double size) { return y.format->ulp(size) / 2; };
+    const double direct = (x - mean).error.worst - x.error.worst - mean.error.worst;
+    const double folded =
+        rounding(x.reach() * factor.reach()) + 2 * rounding(offset) + rounding(offset + std::abs(bias));
+    return y.plus(Error::upTo(std::max(folded - direct * std::abs(factor.value) - rounding(y.value), 0.0)));
 }
 
 /// Turns exact results y into |y - bias|.
@@ -32,8 +39,8 @@ void removeBias(const Tensor& bias, Index first, Block<double> y) {
     simd::apply(simd::Unary::Abs, y);
 }
 
-/// The roundings of a reciprocal square root and of three further steps, relative to the result less its bias.
-constexpr double leastRelativeError = (instructionEpsilons + 0.75) * float32.epsilon;
+/// The errors of a reciprocal square root and of one multiplication, relative to the result less its bias.
+constexpr double leastRelativeError = (instructionEpsilons + 0.25) * float32.epsilon;
 
 void boundBatchNormalization(Trial& trial) {
     OutputCheck& output = trial.output();
@@ -53,19 +60,38 @@ void boundBatchNormalization(Trial& trial) {
     });
 }
 
+/// The error of the factor, and the least that the folded form's roundings of the offset come to.
 void settleBatchNormalization(Trial& trial) {
-    if (trial.fusedActivation() == nullptr) {
-        const Tensor bias = trial.inputOr("BiasTensor", zero, trial.output().sizes());
-        trial.output().settleWithin([&](Index first, Block<double> y) {
-            double memory[simd::blockLength];
-            const Block<double> lastRounding(memory, y.size());
-            simd::assign(lastRounding, y);
-            simd::apply(simd::Unary::Abs, lastRounding);
-            removeBias(bias, first, y);
-            y *= leastRelativeError;
-            simd::addProduct(y, lastRounding, float32.unit() / 2);
-        });
+    OutputCheck& output = trial.output();
+    if (trial.fusedActivation() != nullptr) {
+        return;
     }
+    const std::vector<Tensor> inputs = trial.inputs();
+    Dims sizes = inputs[1].sizes;
+    for (const Tensor& parameter : std::span(inputs).subspan(2)) {
+        std::transform(sizes.begin(), sizes.end(), parameter.sizes.begin(), sizes.begin(),
+                       [](Index a, Index b) { return std::max(a, b); });
+    }
+    const simd::Scratch<double> offsets(sizes.product());
+    const auto sizeOfOffsets = [epsilon = trial.number("Epsilon")](double mean, double variance, double scale,
+                                                                   double bias) {
+        return mean == 0 ? 0 : 3 * std::abs(mean * scale) / std::sqrt(variance + epsilon) + std::abs(bias);
+    };
+    simd::mapEach<double>(offsets.shaped(sizes), sizeOfOffsets, inputs[1], inputs[2], inputs[3], inputs[4]);
+    const Tensor offset = offsets.shaped(sizes).broadcastTo(output.sizes());
+    const Tensor bias = inputs[4].broadcastTo(output.sizes());
+    output.settleWithin([&](Index first, Block<double> y) {
+        double memory[2][simd::blockLength];
+        const Block<double> rounded(memory[0], y.size());
+        const Block<double> last(memory[1], y.size());
+        simd::read(offset, first, rounded);
+        simd::assign(last, y);
+        simd::apply(simd::Unary::Abs, last);
+        rounded += last;
+        removeBias(bias, first, y);
+        y *= leastRelativeError;
+        simd::addProduct(y, rounded, float32.unit() / 2);
+    });
 }
 
 Estimate meanOf(std::span<const double> values, const Arithmetic& arithmetic) {
@@ -266,7 +292,8 @@ void boundLpNormalization(Trial& trial) {
         const Estimate norm = isL2 ? sqrtOfNonNegative(total) : total;
         const Estimate divisor =
             norm.plus(Error::upTo(isL2 ? 2 * norm.format->epsilon * norm.value : 0)) + trial.number("Epsilon");
-        lines.bound(output, line, [&](Index k) { return x[k] / narrowed(divisor, trial.arithmetic()); });
+        const Error narrowing = trial.arithmetic().narrows() ? conversionError(divisor, float16) : Error{};
+        lines.bound(output, line, [&](Index k) { return x[k] / divisor.plus(narrowing); });
     });
 }
 

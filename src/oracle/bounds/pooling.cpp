@@ -104,11 +104,15 @@ void boundOverlaps(Trial& trial) {
     const Arithmetic& arithmetic = trial.arithmetic();
     const simd::Scratch<double> magnitudes = trial.resultOnMagnitudes(trial.desc(), {terms});
     // A division counts for five roundings, and a conversion to float16 for two.
-    const Index steps =
-        count + (trial.type() == OperatorType::AveragePoolingGrad ? 5 : 0) + (arithmetic.operands == &float16 ? 2 : 0);
+    const bool divides = trial.type() == OperatorType::AveragePoolingGrad;
+    const Index steps = count + (divides ? 5 : 0) + (arithmetic.operands == &float16 ? 2 : 0);
     output.forEachOpen(16, [&](Index i, const Dims&) {
         if (std::isfinite(output.exactAt(i))) {
-            output.bound(i, worstCaseOfSum(steps, magnitudes[i], *arithmetic.steps));
+            // Each window's share may be narrowed before it is added.
+            const double narrowing = divides && arithmetic.narrows() && magnitudes[i] > 0
+                                         ? float16.epsilon * magnitudes[i] + static_cast<double>(count) * float16.ulp(0)
+                                         : 0;
+            output.bound(i, worstCaseOfSum(steps, magnitudes[i], *arithmetic.steps) + Error::upTo(narrowing));
         }
     });
 }

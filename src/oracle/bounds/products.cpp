@@ -134,7 +134,7 @@ void boundWithSoftmax(Trial& trial, const Products& products) {
                 scores.push_back(narrowed(products(i, coordinatesOf(i, output.sizes())), trial.arithmetic()));
             }
             const Exponentials parts(scores, trial.arithmetic());
-            groups.bound(output, group, [&](Index member) { return parts.terms[member] / parts.total; });
+            groups.bound(output, group, [&](Index member) { return parts.share(member); });
         }
     });
 }
@@ -161,7 +161,7 @@ void settleProducts(Trial& trial) {
     }
     const Index length = ProductTerms(trial).count();
     settleTypicalSums(output, length, nullptr);
-    if (output.countOpen() * length > output.count()) { // else studying them is cheaper than one more run
+    if (output.countOpen() > output.count() / 4096) { // a few are quicker to study
         settleTypicalSums(output, length, magnitudesOf(trial).data());
     }
 }

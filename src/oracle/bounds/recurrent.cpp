@@ -128,7 +128,7 @@ private:
 
     /// The sum of one row of products and a bias, which may be added first or last.
     Traced affine(const double* weights, Index count, double bias, FunctionRef<double(Index)> operand) const {
-        Sum sum(arithmetic_, isLarge_);
+        Sum sum(arithmetic_, isLarge_ || arithmetic_.narrowingDominates());
         for (Index k = 0; k < count; ++k) {
             sum.addProduct(weights[k], operand(k));
         }

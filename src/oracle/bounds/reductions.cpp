@@ -167,7 +167,7 @@ void boundCumulativeProduct(Trial& trial) {
     });
 }
 
-using SoftmaxFormula = Estimate (*)(const Estimate& x, const Estimate& term, const Exponentials&);
+using SoftmaxFormula = FunctionRef<Estimate(const Estimate& x, Index member, const Exponentials&)>;
 
 void boundSoftmaxBy(Trial& trial, SoftmaxFormula formula) {
     OutputCheck& output = trial.output();
@@ -178,24 +178,35 @@ void boundSoftmaxBy(Trial& trial, SoftmaxFormula formula) {
         if (groups.anyOpen(output, group)) {
             const std::vector<Estimate> x = allGiven(groups.read(input, group), trial.arithmetic());
             const Exponentials parts(x, trial.arithmetic());
-            groups.bound(output, group, [&](Index k) { return formula(x[k], parts.terms[k], parts); });
+            groups.bound(output, group, [&](Index k) { return formula(x[k], k, parts); });
         }
     });
 }
 
 void boundSoftmax(Trial& trial) {
-    boundSoftmaxBy(trial,
-                   [](const Estimate&, const Estimate& term, const Exponentials& parts) { return term / parts.total; });
+    boundSoftmaxBy(trial, [](const Estimate&, Index member, const Exponentials& parts) { return parts.share(member); });
 }
 
-/// The errors of an element's exp and of the sum's alone.
+/// The deviation of the sum, and what the exps of an element and of the others bring.
 void settleSoftmax(Trial& trial) {
-    trial.output().settleWithin([](Index, Block<double> y) { y *= 2 * instructionEpsilons * float32.epsilon; });
+    OutputCheck& output = trial.output();
+    output.settleWithin([](Index, Block<double> y) {
+        double memory[simd::blockLength];
+        const Block<double> relative(memory, y.size());
+        simd::assign(relative, y);
+        simd::affine(relative, -2 * instructionEpsilons * float32.epsilon,
+                     (2 * instructionEpsilons + 2) * float32.epsilon);
+        y *= relative;
+    });
+    if (output.anyOpen()) {
+        settleTypicalSums(output, Groups(output.sizes(), softmaxAxes(trial.desc(), output.sizes().size())).length(),
+                          nullptr);
+    }
 }
 
 void boundLogSoftmax(Trial& trial) {
-    boundSoftmaxBy(trial, [](const Estimate& x, const Estimate&, const Exponentials& parts) {
-        const Estimate logarithm = log(parts.total);
+    boundSoftmaxBy(trial, [&](const Estimate& x, Index, const Exponentials& parts) {
+        const Estimate logarithm = narrowed(log(narrowed(parts.total, trial.arithmetic())), trial.arithmetic());
         const Estimate y = (x - parts.peak) - logarithm;
         return Estimate{y.value, eitherOf(y.error, (x - (parts.peak + logarithm)).error), y.format};
     });

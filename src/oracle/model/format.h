@@ -66,6 +66,8 @@ struct Arithmetic {
 
     /// Whether a value may be held as float16 between stages.
     bool narrows() const { return stored == &float16 || steps == &float16; }
+    /// Whether that loses far more than any step does.
+    bool narrowingDominates() const { return stored == &float16 && steps == &float32; }
     /// Whether a matrix product may run on matrix units, whose float32 accumulators round toward zero.
     bool truncatesSums() const { return steps == &float32 && (stored == &float16 || operands != nullptr); }
 };

@@ -75,7 +75,7 @@ void Sum::addProduct(double a, double b, double scale) {
 
 /// While a partial sum stays between two powers of two, each term is in effect rounded to that range's grid. Those
 /// errors are known, and need not cancel: think of small terms that a large one absorbs. This adds up their largest run
-/// on each grid that is coarse enough to matter.
+/// on each grid that is coarse enough to matter, unless it is a run that chance explains: the deviation covers those.
 double Sum::drift(double grid) const {
     double total = 0;
     for (std::size_t fineness = 1; fineness * fineness <= terms_.size(); fineness *= 2, grid /= 2) {
@@ -87,7 +87,8 @@ double Sum::drift(double grid) const {
             lowest = std::min(lowest, running);
             highest = std::max(highest, running);
         }
-        total += highest - lowest;
+        const double byChance = grid * std::sqrt(static_cast<double>(terms_.size())) / 2;
+        total += std::clamp(2 * (highest - lowest - byChance), 0.0, highest - lowest);
     }
     return total;
 }
@@ -102,9 +103,18 @@ Error Sum::roundingError(double positive, double negative) {
     }
     const double grid = format.ulp(largestPartial);
     const double drifted = drift(grid);
-    std::sort(terms_.begin(), terms_.end());
+    std::sort(terms_.begin(), terms_.end(), [](double a, double b) { return a < b; });
     // Float16 values that lie on the grid add up exactly. Other values may have been scaled first.
-    repetition_ = repetitionOf(terms_, grid, drifted == 0 && !hasProducts_ && arithmetic_.stored == &float16);
+    const auto isOnGrid = [grid](double term) { return onGrid(term, grid) == term; };
+    const bool isExact =
+        !hasProducts_ && arithmetic_.stored == &float16 && std::all_of(terms_.begin(), terms_.end(), isOnGrid);
+    repetition_ = repetitionOf(terms_, grid, isExact);
+
+    // An addition is off by no more than its smaller operand, so terms below the grid make up only part of one.
+    double roundings = 0;
+    for (const double term : terms_) {
+        roundings += std::min(std::abs(term) * (2 / grid), 1.0);
+    }
 
     double low = std::max(-terms_.front(), 0.0);
     double high = std::max(terms_.back(), 0.0);
@@ -115,10 +125,11 @@ Error Sum::roundingError(double positive, double negative) {
         high += std::max(terms_[terms_.size() - 1 - m], 0.0);
         const double partial = std::max(low, high);
         partials += partial;
-        squares += partial * partial;
+        squares += static_cast<double>(terms_.size() - 1 - m) < roundings ? partial * partial : 0;
     }
     const double worst = format.unit() * partials;
-    return {worst, std::min(drifted, worst), format.unit() * std::sqrt(repetition_ * squares / 3)};
+    const double least = leastDeviationOfSum(std::ssize(terms_), format) * 2 * largestPartial;
+    return {worst, std::min(drifted, worst), std::max(least, format.unit() * std::sqrt(repetition_ * squares / 3))};
 }
 
 Estimate Sum::total() {

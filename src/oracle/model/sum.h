@@ -8,8 +8,8 @@
 
 namespace dmlref::oracle {
 
-/// Studying terms one by one takes some 50 ns each. Beyond this many in one dispatch, bounds study only a part.
-inline constexpr Index termsWorthStudying = Index{1} << 24;
+/// Studying terms one by one takes some 100 ns each. Beyond this many in one dispatch, bounds study only a part.
+inline constexpr Index termsWorthStudying = Index{1} << 21;
 
 /// The least standard deviation that Sum gives to `count` terms, as a share of the sum's magnitude plus the terms'.
 double leastDeviationOfSum(Index count, const Format& format);

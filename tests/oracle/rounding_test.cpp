@@ -1,0 +1,226 @@
+// Results that only round differently must pass, and those just beyond must not. All are computed here, in plain loops.
+#include "checks.h"
+
+#include <doctest/doctest.h>
+
+namespace dmlref::test {
+namespace {
+
+using enum DataType;
+
+format::Case rowSums(DataType type, Index rows, const Values& values) {
+    return caseOf("REDUCE",
+                  fmt::format(R"("Function": "SUM", "Axes": [1], "InputTensor": {}, "OutputTensor": {})",
+                              tensor(type, {rows, std::ssize(values) / rows}), tensor(type, {rows, 1})),
+                  {{"InputTensor", values}});
+}
+
+/// Adds each row in `lanes` interleaved partial sums, rounding every step to `accumulator`.
+Values addRows(const format::Case& sums, Index lanes, DataType accumulator = Float32) {
+    const Values values = valuesOf(sums.inputs.at("InputTensor"));
+    const Index length = (*sums.desc)["InputTensor"].tensors[0].sizes[1];
+    Values totals(values.size() / length);
+    for (Index row = 0; row < std::ssize(totals); ++row) {
+        for (Index lane = 0; lane < lanes; ++lane) {
+            double partial = 0;
+            for (Index k = lane; k < length; k += lanes) {
+                partial = narrowedTo<double>(accumulator, partial + values[row * length + k]);
+            }
+            totals[row] = narrowedTo<double>(accumulator, totals[row] + partial);
+        }
+    }
+    return totals;
+}
+
+Values tabulate(Index count, FunctionRef<double(Index)> function) {
+    Values values;
+    for (Index i = 0; i < count; ++i) {
+        values.push_back(static_cast<float>(function(i)));
+    }
+    return values;
+}
+
+/// [size, inner] times the transpose of [size, inner]
+format::Case product(Index size, const Values& a, const Values& b) {
+    const std::string operand = tensor(Float32, {size, std::ssize(a) / size});
+    return caseOf("GEMM",
+                  fmt::format(R"("ATensor": {0}, "BTensor": {0}, "OutputTensor": {1}, "TransA": "NONE",
+                                 "TransB": "TRANSPOSE", "Alpha": 1, "Beta": 0)",
+                              operand, tensor(Float32, {size, size})),
+                  {{"ATensor", a}, {"BTensor", b}});
+}
+
+Values multiplyInOrder(Index size, const Values& a, const Values& b) {
+    const Index inner = std::ssize(a) / size;
+    return tabulate(size * size, [&, x = a.data(), y = b.data()](Index i) {
+        float sum = 0;
+        for (Index k = 0; k < inner; ++k) {
+            sum += static_cast<float>(x[i / size * inner + k] * y[i % size * inner + k]);
+        }
+        return sum;
+    });
+}
+
+format::Case unary(std::string_view type, DataType dataType, const Values& x, std::string_view fields = "") {
+    return caseOf(
+        type, fmt::format(R"("InputTensor": {0}, "OutputTensor": {0}, {1})", tensor(dataType, {std::ssize(x)}), fields),
+        {{"InputTensor", x}});
+}
+
+format::Case binary(std::string_view type, DataType dataType, double a, double b) {
+    return caseOf(type, fmt::format(R"("ATensor": {0}, "BTensor": {0}, "OutputTensor": {0})", tensor(dataType, {1})),
+                  {{"ATensor", {a}}, {"BTensor", {b}}});
+}
+
+/// Those of the candidates that pass as the only output element.
+Values legalAmong(const format::Case& testCase, Values candidates, Profile profile = Profile::Default) {
+    std::erase_if(candidates, [&](double value) { return !verdictOn(testCase, Values{value}, profile).passed(); });
+    return candidates;
+}
+
+} // namespace
+
+TEST_CASE("sums of constant or repeated data pass, although their roundings are not independent") {
+    constexpr Index rows = 40;
+    constexpr Index length = 1500;
+    const Values noise = normalValues(rows * length, 1);
+    const auto check = [&](const std::string& name, FunctionRef<double(Index row, Index k)> term) {
+        const format::Case sums =
+            rowSums(Float32, rows, tabulate(rows * length, [&](Index i) { return term(i / length, i % length); }));
+        for (const Index lanes : {1, 2, 32}) {
+            const Verdict verdict = verdictOn(sums, addRows(sums, lanes));
+            CHECK_MESSAGE(verdict.passed(), name, " in ", lanes, " lanes: ", toString(verdict));
+        }
+        CHECK_MESSAGE(!verdictOn(sums, addRows(sums, 1, Float16)).passed(), name);
+    };
+    check("one constant", [](Index, Index) { return 0.3; });
+    check("a constant for each row", [&](Index row, Index) { return noise[row]; });
+    check("nearly constant", [&](Index row, Index k) { return noise[row] * (1 + 1e-6 * noise[k]); });
+    check("a period of 3", [&](Index row, Index k) { return noise[3 * row + k % 3]; });
+    check("a period of 50", [&](Index row, Index k) { return std::abs(noise[50 * row + k % 50]); });
+    check("two halves", [&](Index row, Index k) { return noise[2 * row + 2 * k / length]; });
+    check("equal rows", [&](Index, Index k) { return std::abs(noise[k]); });
+    check("a ramp", [&](Index row, Index k) { return noise[row] + static_cast<double>(k) / 4; });
+    check("small terms after a large one",
+          [&](Index row, Index k) { return k == 0 ? 1e4 + noise[row] : 1e-4 * std::abs(noise[row * length + k]); });
+}
+
+TEST_CASE("products of constant data pass, also when there are too many to study each") {
+    for (const Index size : {8, 56}) {
+        const Values factors = normalValues(2 * size, 2);
+        const Values a = tabulate(size * 1000, [&](Index i) { return factors[i / 1000]; });
+        const Values b = tabulate(size * 1000, [&](Index i) { return factors[size + i / 1000]; });
+        Values result = multiplyInOrder(size, a, b);
+        CHECK(verdictOn(product(size, a, b), result).passed());
+        result[37] *= 1.001;
+        CHECK(verdictOn(product(size, a, b), result).tensors[0].failing == 1);
+    }
+}
+
+TEST_CASE("TF32 operands need their profile, whether rounded or truncated") {
+    for (const Index size : {8, 96}) {
+        const Values a = normalValues(size * 256, 3);
+        const Values b = normalValues(size * 256, 4, 0.5);
+        for (const bool truncates : {false, true}) {
+            const auto cut = [&](const Values& x) {
+                return tabulate(std::ssize(x), [&](Index i) {
+                    return oracle::tf32.truncated(x[i] +
+                                                  (truncates ? 0 : std::copysign(oracle::tf32.ulp(x[i]) / 2, x[i])));
+                });
+            };
+            const Values result = multiplyInOrder(size, cut(a), cut(b));
+            CHECK(blames(verdictOn(product(size, a, b), result), "passes under the TF32 profile"));
+            CHECK(verdictOn(product(size, a, b), result, Profile::Tf32).passed());
+        }
+    }
+}
+
+TEST_CASE("the whole-tensor check finds lost precision that no single element shows") {
+    const format::Case sums = rowSums(Float32, 200, normalValues(200 * 400, 5));
+    Values result = valuesOf(outputsOf(sums).at("OutputTensor"));
+    Values probe = result;
+    probe[0] += 1;
+    const double limit = verdictOn(sums, probe).tensors[0].worst.limit;
+    for (double& value : result) {
+        value += 0.6 * limit;
+    }
+    const Verdict verdict = verdictOn(sums, result);
+    CHECK(verdict.tensors[0].failing == 0);
+    CHECK(blames(verdict, "lost precision"));
+}
+
+TEST_CASE("float16 accumulation needs the half profile") {
+    const format::Case sums = rowSums(Float16, 8, normalValues(8 * 1000, 6));
+    CHECK(verdictOn(sums, addRows(sums, 1)).passed());
+    CHECK(blames(verdictOn(sums, addRows(sums, 1, Float16)), "passes under the half-precision profile"));
+    CHECK(verdictOn(sums, addRows(sums, 1, Float16), Profile::Half).passed());
+}
+
+TEST_CASE("single operations are held to their ULP") {
+    constexpr double ulp = 0x1p-23;
+    CHECK(legalAmong(binary("ELEMENT_WISE_ADD", Float32, 1, ulp / 4), {1 - ulp / 2, 1, 1 + ulp}) == Values{1});
+    CHECK(legalAmong(binary("ELEMENT_WISE_DIVIDE", Float32, 3, 2), {1.5 + 2 * ulp, 1.5 + 3 * ulp}) ==
+          Values{1.5 + 2 * ulp});
+    CHECK(legalAmong(unary("ELEMENT_WISE_EXP", Float32, {0}), {1 + 4 * ulp, 1 + 5 * ulp}) == Values{1 + 4 * ulp});
+    CHECK(legalAmong(unary("ELEMENT_WISE_ABS", Float32, {-1}), {1 - ulp / 2, 1, 1 + ulp}) == Values{1});
+    const std::string pow = fmt::format(R"("InputTensor": {0}, "OutputTensor": {0}, "ExponentTensor": {1})",
+                                        tensor(Float32, {1}), tensor(Uint32, {1}));
+    CHECK(legalAmong(caseOf("ELEMENT_WISE_POW", pow, {{"InputTensor", {1.25}}, {"ExponentTensor", {2}}}),
+                     {1.5625 + ulp, 1.5626}) == Values{1.5625 + ulp});
+}
+
+TEST_CASE("float16 results may be narrowed to nearest or toward zero") {
+    constexpr double ulp = 0x1p-10;
+    CHECK(legalAmong(binary("ELEMENT_WISE_ADD", Float16, 1, 0.75 * ulp), {1 - ulp / 2, 1, 1 + ulp, 1 + 2 * ulp}) ==
+          Values{1, 1 + ulp});
+    CHECK(legalAmong(binary("ELEMENT_WISE_ADD", Float16, 1, 0.25 * ulp), {1, 1 + ulp}) == Values{1});
+    CHECK(legalAmong(binary("ELEMENT_WISE_ADD", Float16, 1, ulp), {1, 1 + ulp}) == Values{1 + ulp});
+    CHECK(legalAmong(binary("ELEMENT_WISE_ADD", Float16, 6e4, 6e4), {65472, 65504, INFINITY, -INFINITY}) ==
+          Values{65504, INFINITY});
+}
+
+TEST_CASE("float32 subnormals may be flushed by arithmetic, but not by moves") {
+    constexpr double tiny = 0x1p-130;
+    CHECK(legalAmong(binary("ELEMENT_WISE_MULTIPLY", Float32, tiny, 0x1p120), {0, 0x1p-11, 0x1p-10}) ==
+          Values{0, 0x1p-10});
+    CHECK(legalAmong(binary("ELEMENT_WISE_MULTIPLY", Float32, 0x1p-65, 0x1p-65), {0, tiny, 0x1p-120}) ==
+          Values{0, tiny});
+    CHECK(legalAmong(unary("ELEMENT_WISE_IDENTITY", Float32, {tiny}), {0, tiny}) == Values{tiny});
+}
+
+TEST_CASE("special values must follow IEEE 754, unless DirectML leaves them open") {
+    CHECK(legalAmong(unary("ELEMENT_WISE_LOG", Float32, {-1}), {0, -INFINITY}).empty());
+    CHECK(legalAmong(unary("ELEMENT_WISE_LOG", Float32, {0}), {NAN, -INFINITY, -3e38}) == Values{-INFINITY});
+    CHECK(legalAmong(unary("ACTIVATION_TANH", Float32, {100}), {NAN, 1}) == Values{1});
+    CHECK(legalAmong(unary("ACTIVATION_SOFTPLUS", Float32, {100}, R"("Steepness": 1)"), {INFINITY, 100}) ==
+          Values{100});
+    CHECK(legalAmong(rowSums(Float32, 1, {1, INFINITY, 2}), {3, NAN, INFINITY}) == Values{INFINITY});
+    CHECK(legalAmong(rowSums(Float32, 1, {3e38, -3e38, 3e38, -3e38}), {0, NAN, INFINITY}).size() == 3);
+    CHECK(legalAmong(binary("ELEMENT_WISE_MAX", Float32, NAN, 2), {2, NAN}).size() == 2);
+    CHECK(legalAmong(unary("ACTIVATION_RELU", Float32, {NAN}), {0, NAN}).size() == 2);
+    CHECK(legalAmong(binary("ELEMENT_WISE_DIVIDE", Int32, 1, 0), {0, -1}).size() == 2);
+    CHECK(legalAmong(binary("ELEMENT_WISE_ADD", Uint8, 200, 100), {44, 45, 254, 255}) == Values{44, 255});
+    CHECK(legalAmong(binary("ELEMENT_WISE_MEAN", Int32, -2, -1), {-3, -2, -1, 0}) == Values{-2, -1});
+}
+
+TEST_CASE("either side of a near tie is legal, and nothing else") {
+    const auto quantize = [](double x) {
+        const std::string desc = fmt::format(R"("InputTensor": {0}, "ScaleTensor": {0}, "OutputTensor": {1})",
+                                             tensor(Float32, {1}), tensor(Uint8, {1}));
+        return caseOf("ELEMENT_WISE_QUANTIZE_LINEAR", desc, {{"InputTensor", {x}}, {"ScaleTensor", {0.1}}});
+    };
+    CHECK(legalAmong(quantize(0.25), {1, 2, 3, 4}) == Values{2, 3});
+    CHECK(legalAmong(quantize(0.251), {1, 2, 3, 4}) == Values{3});
+    CHECK(legalAmong(binary("ELEMENT_WISE_MODULUS_FLOOR", Float32, 21, 7), {0, 1, 6, 7}) == Values{0, 7});
+
+    const auto nearest = [](double scale) {
+        const std::string desc = fmt::format(
+            R"("InputTensor": {}, "OutputTensor": {}, "Scales": [{}], "InterpolationMode": "NEAREST_NEIGHBOR")",
+            tensor(Float32, {5}), tensor(Float32, {1}), scale);
+        return caseOf("RESAMPLE", desc, {{"InputTensor", {10, 20, 30, 40, 50}}});
+    };
+    CHECK(legalAmong(nearest(1.0 / 6), {20, 30, 35, 40, 50}) == Values{30, 40});
+    CHECK(legalAmong(nearest(0.2), {20, 30, 40}) == Values{30});
+}
+
+} // namespace dmlref::test
