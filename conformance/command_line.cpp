@@ -97,6 +97,8 @@ std::string hintFor(std::span<const NamedCommand> commands, const std::vector<st
 
 int runCommandLine(std::span<const NamedCommand> commands, std::vector<std::string> arguments) {
     CLI::App app("DirectML on the CPU, and an oracle for GPU backends.", "dmlref");
+    // On Windows, CLI11 would take a path that starts with a slash for a flag.
+    app.allow_windows_style_options(false);
     app.set_version_flag("--version", std::string("dmlref " DMLREF_VERSION));
     app.require_subcommand(1);
     app.footer("Exit status: 0 all passed; 1 a case failed; 2 bad usage, an unreadable file, or nothing was judged.");

@@ -3,7 +3,7 @@
 
 # Wine offers an adapter only where there is a display. This one takes a free number, and ends with the script.
 start_display() {
-  need_packages xvfb mesa-vulkan-drivers libvulkan1
+  need_packages python3 xvfb mesa-vulkan-drivers libvulkan1
   local number
   exec 8< <(exec Xvfb -displayfd 1 -nolisten tcp 2>/dev/null)
   # shellcheck disable=SC2064
@@ -31,7 +31,7 @@ test_suite_over_bridge() {
   mkdir -p "$folder"
   "${dmlref[@]}" check --backend directml --library "$package/drop-in/DirectML.dll" --adapter warp --debug-layer \
     2>"$folder/messages.txt" || { cat "$folder/messages.txt" && return 1; }
-  if grep -E 'barrier|the state|in use|descriptor' "$folder/messages.txt"; then
+  if grep -E 'debug layer: .*(barrier|the state|released|descriptor)' "$folder/messages.txt"; then
     fail "the debug layer objects to how --backend directml drives a library"
   fi
   "${dmlref[@]}" run "$package/cases" --out "$folder/host.json"
