@@ -12,6 +12,13 @@ target_link_libraries(dmlref_precompiled_files PRIVATE fmt::fmt nlohmann_json::n
 
 set(DMLREF_COLD_OPTIONS $<$<NOT:$<CONFIG:Debug>>:-O1> CACHE STRING "Compiler options of code that is not hot")
 
+# From version 13 on, GCC refuses a header that was precompiled at another optimization level.
+set(DMLREF_COLD_PRECOMPILED dmlref_precompiled)
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_GREATER_EQUAL 13)
+  set(DMLREF_COLD_PRECOMPILED dmlref_precompiled_files)
+  target_compile_options(dmlref_precompiled_files PRIVATE ${DMLREF_COLD_OPTIONS})
+endif()
+
 # dmlref_add_component(name [COLD] [FILES] libraries...)
 # A static library of every source file in and below the current folder. COLD code is optimized lightly, which halves
 # its compile time. FILES adds nlohmann_json and <filesystem>, precompiled.
@@ -23,6 +30,8 @@ function(dmlref_add_component name)
   if(is_FILES)
     target_link_libraries(${name} PUBLIC nlohmann_json::nlohmann_json)
     target_precompile_headers(${name} REUSE_FROM dmlref_precompiled_files)
+  elseif(is_COLD)
+    target_precompile_headers(${name} REUSE_FROM ${DMLREF_COLD_PRECOMPILED})
   else()
     target_precompile_headers(${name} REUSE_FROM dmlref_precompiled)
   endif()
@@ -35,7 +44,7 @@ endfunction()
 # A shared library of cold code that exports only what exports.map in the current folder lists.
 function(dmlref_add_public_library name)
   add_library(${name} SHARED ${ARGN})
-  target_precompile_headers(${name} REUSE_FROM dmlref_precompiled)
+  target_precompile_headers(${name} REUSE_FROM ${DMLREF_COLD_PRECOMPILED})
   target_compile_options(${name} PRIVATE ${DMLREF_COLD_OPTIONS})
   # The precompiled header was built without a DLL's export macro.
   set_target_properties(${name} PROPERTIES DEFINE_SYMBOL "")

@@ -26,8 +26,3 @@ if(WIN32)
   set(CMAKE_SHARED_LIBRARY_PREFIX "")
   add_link_options($<$<CONFIG:Release>:-s>)
 endif()
-
-# Cold code shares a precompiled header with hot code. GCC 13 refuses that unless this option, which -O2 implies, agrees.
-if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_GREATER_EQUAL 13)
-  add_compile_options(-Wno-error=invalid-pch $<$<STREQUAL:${CMAKE_SYSTEM_PROCESSOR},x86_64>:-munroll-only-small-loops>)
-endif()

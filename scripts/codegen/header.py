@@ -44,8 +44,11 @@ def field_text(field: Entry) -> str:
 def struct_text(operator: Entry) -> str:
     tag = f"DML_{operator.get('alias', operator['name'])}_OPERATOR_DESC"
     fields = "\n".join(field_text(field) for field in operator["fields"])
-    alias = f"\nusing DML_{operator['name']}_OPERATOR_DESC = {tag};" if "alias" in operator else ""
-    return f"struct {tag} {{\n{fields}\n}};{alias}"
+    struct = f"struct {tag} {{\n{fields}\n}};"
+    if "alias" not in operator:
+        return struct
+    alias = f"using DML_{operator['name']}_OPERATOR_DESC = {tag};"
+    return f"{struct}\n{gated([(operator['alias_header'], alias)])}"
 
 
 def with_uuid_declaration(interface: re.Match[str]) -> str:

@@ -1,4 +1,5 @@
 dmlref_add_component(dmlref_oracle COLD dmlref_ops)
 # These hold the inner loops.
 set_source_files_properties(output_check.cpp model/sum.cpp model/traced.cpp
-  PROPERTIES COMPILE_OPTIONS $<$<NOT:$<CONFIG:Debug>>:-O3>)
+  PROPERTIES SKIP_PRECOMPILE_HEADERS ON
+  COMPILE_OPTIONS $<$<NOT:$<CONFIG:Debug>>:-O3>)

@@ -39,7 +39,8 @@ void round(const ElementWiseRound& op) {
             return simd::apply(Unary::Truncate, x);
         case RoundingMode::TowardInfinity: // to nearest, with halves away from zero
             for (float& value : x) {
-                value = std::round(value);
+                // In double, because mingw's roundf takes the float below a half to 1.
+                value = static_cast<float>(std::round(double{value}));
             }
         }
     });
