@@ -76,9 +76,9 @@ void mergeRepeats(std::vector<Score>& scores) {
 
 std::optional<Statistic> statisticOf(const OutputCheck& check) {
     std::vector<Score> scores;
-    for (Index i = 0; i < check.count(); ++i) {
+    for (Index i = check.nextOpen(0); i < check.count(); i = check.nextOpen(i + 1)) {
         const Error error = check.boundAt(i).error;
-        if (check.isOpen(i) && error.isBounded() && error.deviation > 0 && std::isfinite(check.exactAt(i))) {
+        if (error.isBounded() && error.deviation > 0 && std::isfinite(check.exactAt(i))) {
             const double score = std::max(check.missAt(i).excess() - error.systematic, 0.0) / error.deviation;
             int exponent = 0;
             scores.push_back({std::abs(std::frexp(check.exactAt(i), &exponent)), score * score});
@@ -132,9 +132,9 @@ TensorVerdict assess(const OutputCheck& check) {
             // Narrowing must not move a ratio from above 1 to 1.
             ratios[i] = ratio > 1 ? std::max(static_cast<float>(ratio), 1 + FLT_EPSILON) : static_cast<float>(ratio);
         });
-        for (Index i = 0; i < check.count(); ++i) {
+        for (Index i = check.nextOpen(0); i < check.count(); i = check.nextOpen(i + 1)) {
             verdict.failing += ratios[i] > 1 ? 1 : 0;
-            verdict.unconstrained += check.isOpen(i) && !check.boundAt(i).error.isBounded() ? 1 : 0;
+            verdict.unconstrained += check.boundAt(i).error.isBounded() ? 0 : 1;
             worst = ratios[i] > ratios[worst] ? i : worst;
         }
         verdict.statistic = statisticOf(check);

@@ -1,7 +1,6 @@
 // A graph's intermediate values cannot be seen, and bounds chained through many nodes allow nearly anything. So the
 // effect of earlier nodes' errors is measured: the graph runs again with every result moved to an end of its bound.
 #include "oracle/assess.h"
-
 #include "oracle/examine.h"
 #include "simd/transfer.h"
 
@@ -181,7 +180,7 @@ private:
                 if (spreads_.empty()) {
                     findSpreads(all);
                 }
-                for (Index i = 0; i < check.count(); ++i) {
+                for (Index i = check.nextOpen(0); i < check.count(); i = check.nextOpen(i + 1)) {
                     check.bound(i, check.boundAt(i).error + Error::upTo(safetyFactor * spreads_[value][i]));
                     estimated = estimated || spreads_[value][i] > 0;
                 }

@@ -77,8 +77,9 @@ Miss OutputCheck::missAt(Index i) const {
     return {static_cast<double>(isAbove ? actual - exact : exact - actual)};
 }
 
-bool OutputCheck::anyOpen(Index first, Index count) const {
-    return std::memchr(states_.get() + first, Open, static_cast<std::size_t>(count)) != nullptr;
+Index OutputCheck::nextOpen(Index i, Index end) const {
+    const void* found = std::memchr(states_.get() + i, Open, static_cast<std::size_t>(end - i));
+    return found == nullptr ? end : static_cast<const std::uint8_t*>(found) - states_.get();
 }
 
 Index OutputCheck::countOpen() const {
@@ -92,8 +93,7 @@ Index OutputCheck::countUndefined() const {
 
 void OutputCheck::forEachOpen(Index costPerElement, FunctionRef<void(Index, const Dims&)> body) const {
     parallelFor(count_, costPerElement, [&](Index begin, Index end) {
-        for (Index i = begin; i < end && anyOpen(i, end - i); ++i) {
-            i = std::find(states_.get() + i, states_.get() + end, Open) - states_.get();
+        for (Index i = nextOpen(begin, end); i < end; i = nextOpen(i + 1, end)) {
             body(i, coordinatesOf(i, sizes()));
         }
     });
@@ -210,8 +210,12 @@ void OutputCheck::settleIfTypical(double reach, Sizes deviation) {
 }
 
 void OutputCheck::prepareBounds() {
+    bounds_.reset(static_cast<Bound*>(std::malloc(static_cast<std::size_t>(count_) * sizeof(Bound))));
     if (bounds_ == nullptr) {
-        bounds_ = zeroed<Bound>(count_);
+        throw std::bad_alloc();
+    }
+    for (Index i = nextOpen(0); i < count_; i = nextOpen(i + 1)) {
+        bounds_[i] = {};
     }
 }
 
@@ -222,7 +226,7 @@ void OutputCheck::bound(Index i, const Estimate& estimate) {
 }
 
 void OutputCheck::allow(Index i, double low, double high) {
-    bounds_[i] = {bounds_[i].error, true, low, high};
+    bounds_[i] = {boundAt(i).error, true, low, high};
 }
 
 void OutputCheck::allowAnyRounding(Index i, const Estimate& estimate) {

@@ -51,7 +51,9 @@ public:
     bool isOpen(Index i) const { return states_[i] == Open; }
     bool isUndefined(Index i) const { return states_[i] == Undefined; }
     bool anyOpen() const { return anyOpen(0, count_); }
-    bool anyOpen(Index first, Index count) const;
+    bool anyOpen(Index first, Index count) const { return nextOpen(first, first + count) < first + count; }
+    /// The first open element from `i` on, or count().
+    Index nextOpen(Index i) const { return nextOpen(i, count_); }
     Index countOpen() const;
     Index countUndefined() const;
     /// Calls `body(i, coordinates)` for each open element, on all threads.
@@ -77,7 +79,7 @@ public:
     void allow(Index i, double low, double high);
     /// For an integer output: any rounding of what the estimate allows.
     void allowAnyRounding(Index i, const Estimate& estimate);
-    Bound boundAt(Index i) const { return bounds_ == nullptr ? Bound{} : bounds_[i]; }
+    Bound boundAt(Index i) const { return isOpen(i) ? bounds_[i] : Bound{}; }
 
     /// How many elements share most of their error, as those of one softmax row do.
     Index sharing = 1;
@@ -95,6 +97,7 @@ private:
     template <typename T>
     static Zeroed<T> zeroed(Index count);
 
+    Index nextOpen(Index i, Index end) const;
     void settleAll(Index first, Index count);
     template <ComputeType T>
     void settleEqualIn(Index first, Index count, const Tensor& rounded);
@@ -109,7 +112,8 @@ private:
     bool isPacked_;
     Zeroed<std::byte> results_;
     Zeroed<std::uint8_t> states_;
-    Zeroed<Bound> bounds_;
+    /// Set for open elements only, so that a few of them touch little memory.
+    std::unique_ptr<Bound[], Free> bounds_;
 };
 
 } // namespace dmlref::oracle

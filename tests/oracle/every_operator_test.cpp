@@ -88,8 +88,9 @@ TEST_CASE("an error planted in one element fails, for every output of every oper
             }
         }
         CHECK_MESSAGE(!byField.empty(), std::string(schema.name));
-        for (const auto& [field, counts] : byField) {
-            INFO(std::string(schema.name), " ", field, ": ", counts.second, " of ", counts.first);
+        for (const auto& entry : byField) {
+            const auto counts = entry.second;
+            INFO(std::string(schema.name), " ", entry.first, ": ", counts.second, " of ", counts.first);
             CHECK(2 * counts.second > counts.first);
             allPlanted += counts.first;
             allCaught += counts.second;

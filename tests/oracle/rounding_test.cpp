@@ -105,6 +105,35 @@ TEST_CASE("sums of constant or repeated data pass, although their roundings are 
           [&](Index row, Index k) { return k == 0 ? 1e4 + noise[row] : 1e-4 * std::abs(noise[row * length + k]); });
 }
 
+TEST_CASE("Welford's update passes on a ramp, and a one-pass variance fails on a large mean") {
+    constexpr Index length = 1500;
+    const auto passes = [](const Values& x, float mean, float variance) {
+        const format::Case normalization = unary("MEAN_VARIANCE_NORMALIZATION1", Float32, x,
+                                                 R"("Axes": [0], "NormalizeVariance": true, "Epsilon": 0)");
+        return verdictOn(normalization, tabulate(length, [&](Index i) { return (x[i] - mean) / std::sqrt(variance); }))
+            .passed();
+    };
+    for (const double start : normalValues(8, 7)) {
+        const Values ramp = tabulate(length, [&](Index i) { return start + 0.01 * static_cast<double>(i); });
+        float mean = 0;
+        float squares = 0;
+        for (Index i = 0; i < length; ++i) {
+            const float step = static_cast<float>(ramp[i]) - mean;
+            mean += step / static_cast<float>(i + 1);
+            squares += step * (static_cast<float>(ramp[i]) - mean);
+        }
+        CHECK(passes(ramp, mean, squares / length));
+    }
+    const Values offset = normalValues(length, 8, 1000);
+    float sum = 0;
+    float squares = 0;
+    for (const double x : offset) {
+        sum += static_cast<float>(x);
+        squares += static_cast<float>(x * x);
+    }
+    CHECK(!passes(offset, sum / length, squares / length - (sum / length) * (sum / length)));
+}
+
 TEST_CASE("products of constant data pass, also when there are too many to study each") {
     for (const Index size : {8, 56}) {
         const Values factors = normalValues(2 * size, 2);

@@ -55,10 +55,12 @@ TEST_CASE("real GPU results: no false alarm and no miss" * doctest::test_suite("
             if (!result) {
                 continue;
             }
-            const Verdict verdict = verdictOn(testCase, result->outputs, Profile::Default, Effort::Thorough);
+            // The hardest way for each: a sound result without shortcuts, and a fault with them.
+            const bool isSound = kind.starts_with("sound");
+            const Verdict verdict =
+                verdictOn(testCase, result->outputs, Profile::Default, isSound ? Effort::Thorough : Effort::Least);
             INFO(kind, " ", testCase.name, ": ", toString(verdict));
-            CHECK(verdict.passed() == kind.starts_with("sound"));
-            CHECK(verdictOn(testCase, result->outputs).passed() == verdict.passed());
+            CHECK(verdict.passed() == isSound);
             if (kind == "faulty-tf32") {
                 CHECK(blames(verdict, "passes under the TF32 profile"));
                 CHECK(verdictOn(testCase, result->outputs, Profile::Tf32).passed());

@@ -94,9 +94,29 @@ void settleBatchNormalization(Trial& trial) {
     });
 }
 
+/// On data with a steady trend, the steps of a running mean are all alike, and so are their roundings. This is their
+/// worst case on such data, and 0 on any other.
+double driftOfRunningMean(std::span<const double> values, const Format& format) {
+    constexpr double steadyShare = 0.9;
+    double mean = values.front();
+    double travelled = 0;
+    double worst = 0;
+    for (std::size_t k = 1; k < values.size(); ++k) {
+        const auto count = static_cast<double>(k + 1);
+        const double step = (values[k] - mean) / count;
+        mean += step;
+        travelled += std::abs(step);
+        worst += format.unit() * std::abs(mean) * count / static_cast<double>(values.size());
+    }
+    return std::abs(mean - values.front()) > steadyShare * travelled ? worst : 0;
+}
+
 Estimate meanOf(std::span<const double> values, const Arithmetic& arithmetic) {
     const Estimate mean = Sum(arithmetic).totalOf(values) / static_cast<double>(values.size());
-    return std::isinf(mean.value) ? mean.unbounded() : mean; // a running mean becomes NaN
+    if (!std::isfinite(mean.value)) {
+        return std::isinf(mean.value) ? mean.unbounded() : mean; // a running mean becomes NaN
+    }
+    return {mean.value, eitherOf(mean.error, Error::upTo(driftOfRunningMean(values, *mean.format))), mean.format};
 }
 
 /// The mean of (x - mean)^2, by two passes or by Welford's running update. An error in the mean shifts all differences
