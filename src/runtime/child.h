@@ -42,7 +42,8 @@ IOwnChild& childOf(const Device& device, IUnknown* object, std::string_view fiel
 template <typename T, typename Interface>
 T& own(const Device& device, Interface* object, std::string_view field) {
     childOf(device, object, field);
-    require(com::query<Interface>(object).Get() == object, field, "another kind of object", "it must have the parameter's type");
+    require(com::query<Interface>(object).Get() == object, field, "another kind of object",
+            "it must have the parameter's type");
     return static_cast<T&>(*object);
 }
 

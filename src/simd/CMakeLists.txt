@@ -1,1 +1,8 @@
 dmlref_add_component(dmlref_simd dmlref_core hwy::hwy)
+
+# The vector kernels inline thousands of small functions, and instrumenting all of them takes many minutes.
+set(DMLREF_KERNEL_OPTIONS "" CACHE STRING "Options that make the vector kernels cheaper in a sanitizer build")
+if(DMLREF_KERNEL_OPTIONS)
+  set_source_files_properties(targets/kernels.cpp PROPERTIES
+    SKIP_PRECOMPILE_HEADERS ON COMPILE_OPTIONS "${DMLREF_KERNEL_OPTIONS}")
+endif()

@@ -1,6 +1,7 @@
 // CreateOperator, then a dispatch, on a mutated case of the suite in DMLREF_FUZZ_CASES. An input is read from its end:
 // the operator, the case, the device, then changes to the desc and to its tensors' contents.
 // DMLREF_FUZZ_PRINT=1 prints each case, for `dmlref check`.
+#include "api/desc_conversion.h"
 #include "core/settings.h"
 #include "format/case_file.h"
 #include "invariant.h"
@@ -66,7 +67,7 @@ public:
         for (const char* precision : {"reference", "fast"}) {
             for (const char* simd : {"AVX3", "AVX2", "SCALAR"}) {
                 const test::ScopedVariable variables[] = {{"DMLREF_PRECISION", precision}, {"DMLREF_SIMD", simd}};
-                devices_.push_back(test::Session().dml);
+                sessions_.emplace_back();
             }
         }
     }
@@ -77,7 +78,8 @@ public:
         const std::vector<format::Case>& seeds = seeds_[bytes.ConsumeIntegral<std::uint8_t>() % seeds_.size()];
         invariant(!seeds.empty(), "the suite has a valid case of every operator");
         const format::Case& seed = seeds[bytes.ConsumeIntegral<std::uint8_t>() % seeds.size()];
-        test::Session session(devices_[bytes.ConsumeIntegral<std::uint8_t>() % devices_.size()]);
+        test::Session& session = sessions_[bytes.ConsumeIntegral<std::uint8_t>() % sessions_.size()];
+        session.releaseBuffers();
         format::Case mutant{.name = seed.name, .desc = seed.desc};
         for (int changes = bytes.ConsumeIntegral<std::uint8_t>() % 8; changes > 0; --changes) {
             mutateDesc(*mutant.desc, bytes);
@@ -90,6 +92,8 @@ public:
                       "a refusal is E_INVALIDARG and names the operator: " + message);
             return;
         }
+        // As the API saw it: an array ends where its count field says.
+        mutant.desc = copyDesc(ApiDesc(*mutant.desc).get());
         test::Compiled compiled;
         const HRESULT result = session.dml->CompileOperator(op.Get(), DML_EXECUTION_FLAG_NONE, IID_PPV_ARGS(&compiled));
         if (isSmall(mutant.inputSlots()) && isSmall(mutant.outputSlots()) && isQuick(*mutant.desc)) {
@@ -147,7 +151,7 @@ private:
 
     /// By operator.
     std::vector<std::vector<format::Case>> seeds_;
-    std::vector<ComPtr<IDMLDevice1>> devices_;
+    std::vector<test::Session> sessions_;
     std::set<OperatorType> dispatched_;
     std::size_t dispatches_ = 0;
 };

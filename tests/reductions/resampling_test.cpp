@@ -38,7 +38,8 @@ TEST_CASE("the gradient of a resampling is its transpose") {
             const Values dy = randomValues(countOf(shape.output), 2);
             Call forward = resample(shape.input, x, shape.output, shape.scales, mode);
             Call backward(OperatorType::ResampleGrad1);
-            backward.input("InputGradientTensor", f32, shape.output, dy).output("OutputGradientTensor", f32, shape.input);
+            backward.input("InputGradientTensor", f32, shape.output, dy)
+                .output("OutputGradientTensor", f32, shape.input);
             backward.setNumbers("InputPixelOffsets", forward.desc["OutputPixelOffsets"].numbers);
             backward.setNumbers("OutputPixelOffsets", forward.desc["InputPixelOffsets"].numbers);
             backward.set("InterpolationMode", mode).setNumbers("Scales", shape.scales);

@@ -1,6 +1,7 @@
 #include "session/session.h"
 
 #include "api/desc_conversion.h"
+#include "core/settings.h"
 
 #include <dmlref/messages.h>
 
@@ -92,12 +93,13 @@ std::string takeMessages() {
     return taken;
 }
 
-ScopedVariable::ScopedVariable(const char* name, const std::string& value) : name_(name) {
+ScopedVariable::ScopedVariable(const char* name, const std::string& value)
+    : name_(name), former_(environmentVariable(name)) {
     setenv(name, value.c_str(), 1);
 }
 
 ScopedVariable::~ScopedVariable() {
-    unsetenv(name_);
+    setenv(name_, former_.c_str(), 1); // empty counts as unset
 }
 
 Session::Session(DML_CREATE_DEVICE_FLAGS flags) {

@@ -52,6 +52,7 @@ public:
 
 private:
     const char* name_;
+    std::string former_;
 };
 
 /// A queue with one open list, on a new device or on that of another session.
@@ -64,6 +65,7 @@ public:
     Resource buffer(UINT64 bytes, const void* data = nullptr, bool isKept = true);
     Resource bufferOf(const Floats& values) { return buffer(values.size() * sizeof(float), values.data()); }
     Resource buffer(const D3D12_HEAP_PROPERTIES& heap, UINT64 bytes, D3D12_RESOURCE_FLAGS flags);
+    void releaseBuffers() { resources_.clear(); }
 
     HRESULT tryCreate(const OperatorDesc& desc, ComPtr<IDMLOperator>& result);
     ComPtr<IDMLOperator> create(const OperatorDesc& desc);

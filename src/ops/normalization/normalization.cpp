@@ -53,7 +53,8 @@ void normalizeMeanVariance(const MeanVarianceNormalization2& op) {
         x.load(source);
         using Operand = simd::Operand<Real>;
         const Operand centre = op.UseMean ? Operand(mean(x)) : Real{0};
-        rescale(x, centre, op.UseVariance ? Operand(inverseDeviation(x, varianceAbout(x, centre), op.Epsilon)) : Real{1});
+        rescale(x, centre,
+                op.UseVariance ? Operand(inverseDeviation(x, varianceAbout(x, centre), op.Epsilon)) : Real{1});
         if (scale) {
             x *= *scale;
         }

@@ -21,9 +21,8 @@ constexpr Index leastSectionElements = 1 << 16;
 
 template <ComputeType T>
 PerGroup<T> reduceGroups(Batch<T>& x, Reduction reduction, T initial) {
-    return x.fold(initial, simd::joinOf(reduction), [=](GroupTile<T>& tile, PerGroup<T> totals) {
-        simd::accumulate(reduction, tile.grouped(), totals);
-    });
+    return x.fold(initial, simd::joinOf(reduction),
+                  [=](GroupTile<T>& tile, PerGroup<T> totals) { simd::accumulate(reduction, tile.grouped(), totals); });
 }
 
 } // namespace
@@ -39,7 +38,7 @@ void Batch<T>::forEach(const Groups& groups, FunctionRef<void(Batch&)> formula) 
         for (Index index = begin; index < end; ++index) {
             x.batch_ = groups.batch(index);
             x.tile_.moveTo(x.batch_, 0);
- x.used_ = 0;
+            x.used_ = 0;
             formula(x);
         }
     });
@@ -141,15 +140,13 @@ void Batch<T>::markUndefinedWhere(const Tensor& output, PerGroup<T> values, Func
 template <ComputeType T>
 PerGroup<T> maximum(Batch<T>& x) {
     using Limits = std::numeric_limits<T>;
-    return reduceGroups(x, Reduction::Maximum,
-                        Limits::is_integer ? Limits::min() : Limits::quiet_NaN());
+    return reduceGroups(x, Reduction::Maximum, Limits::is_integer ? Limits::min() : Limits::quiet_NaN());
 }
 
 template <ComputeType T>
 PerGroup<T> minimum(Batch<T>& x) {
     using Limits = std::numeric_limits<T>;
-    return reduceGroups(x, Reduction::Minimum,
-                        Limits::is_integer ? Limits::max() : Limits::quiet_NaN());
+    return reduceGroups(x, Reduction::Minimum, Limits::is_integer ? Limits::max() : Limits::quiet_NaN());
 }
 
 template <ComputeType T>

@@ -38,8 +38,9 @@ namespace hn = hwy::HWY_NAMESPACE;
 #include "simd/targets/window-inl.h"
 
 template <typename T>
-constexpr FloatKernels<T> floatKernels = {groupedKernels<T>, combineBlocks<T>, multiplyAddBlocks<T>, applyToBlock<T>,       reduceBlock<T>,
-                                          dotBlocks<T>,     multiplyTiles<T, T>,  reduceWindowVectors<T>};
+constexpr FloatKernels<T> floatKernels = {groupedKernels<T>,   combineBlocks<T>,      multiplyAddBlocks<T>,
+                                          applyToBlock<T>,     reduceBlock<T>,        dotBlocks<T>,
+                                          multiplyTiles<T, T>, reduceWindowVectors<T>};
 
 constexpr Kernels table = {floatKernels<double>, floatKernels<float>, multiplyTiles<double, float>, copyFloatGrid,
                            HWY_TARGET};
