@@ -3,7 +3,6 @@
 import argparse
 import os
 import sys
-import tomllib
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -12,6 +11,7 @@ from queue import Queue
 import models
 import node_tests
 import operators
+import tomllib
 from outcome import Outcome, Status, Test
 from runner import Runner
 
@@ -79,7 +79,7 @@ def main() -> int:
     if "nodes" in results and not options.filter and results["nodes"][Status.PASSED] != EXPECTATIONS["nodes_passed"]:
         print(f"expectations.toml expects {EXPECTATIONS['nodes_passed']} node tests to pass", file=sys.stderr)
         return 1
-    total = sum(results.values(), Counter())
+    total: Counter[Status] = sum(results.values(), Counter())
     return 1 if total[Status.FAILED] else 0 if total else 2
 
 

@@ -66,6 +66,10 @@ def bert(b: Builder) -> list[str]:
     def normalize(x: str) -> str:
         return b.node("LayerNormalization", x, b.weight(width, mean=1), b.weight(width))
 
+    def gelu(x: str) -> str:
+        erf = b.node("Erf", b.node("Div", x, b.constant(np.sqrt(2), b.dtype)))
+        return b.node("Mul", b.node("Mul", x, b.node("Add", erf, b.constant(1, b.dtype))), b.constant(0.5, b.dtype))
+
     def project_heads(x: str, order: list[int]) -> str:
         split = b.node("Reshape", dense(b, x, width, width), b.constant([batch, length, heads, -1]))
         return b.node("Transpose", split, perm=order)
@@ -82,7 +86,7 @@ def bert(b: Builder) -> list[str]:
     bias = b.node("Where", mask, b.constant(0, b.dtype), b.constant(-10000, b.dtype))
     for _ in range(4):
         x = normalize(b.node("Add", x, attention(x, bias)))
-        x = normalize(b.node("Add", x, dense(b, b.node("Gelu", dense(b, x, width, 4 * width)), 4 * width, width)))
+        x = normalize(b.node("Add", x, dense(b, gelu(dense(b, x, width, 4 * width)), 4 * width, width)))
     return [x, b.node("Tanh", dense(b, b.node("Gather", x, b.constant(0), axis=1), width, width))]
 
 

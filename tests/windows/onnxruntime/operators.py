@@ -9,7 +9,6 @@ from builder import Network, compare_with_cpu
 from outcome import Outcome, Status, Test
 from runner import FUSED, UNFUSED, Provider, Runner
 
-
 FLOATS = ["float32", "float16"]
 MODES = {"fused": FUSED, "unfused": UNFUSED}
 
