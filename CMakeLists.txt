@@ -10,7 +10,8 @@ include(cmake/Components.cmake)
 
 # The public headers.
 add_library(dmlref_headers INTERFACE)
-target_include_directories(dmlref_headers INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+target_include_directories(dmlref_headers INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+  $<INSTALL_INTERFACE:include>)
 target_link_libraries(dmlref_headers INTERFACE dmlref_directx_headers)
 
 dmlref_add_subdirectories(src)

@@ -28,7 +28,7 @@ fi
 
 echo "-- find_package"
 cmake -S "$here/consumer" -B consumer -G Ninja -DCMAKE_PREFIX_PATH="$prefix" >/dev/null
-cmake --build consumer >/dev/null
+cmake --build consumer -- --quiet
 consumer/add
 consumer/judge
 
