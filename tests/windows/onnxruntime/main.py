@@ -3,6 +3,7 @@
 import argparse
 import os
 import sys
+import tomllib
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -11,7 +12,6 @@ from queue import Queue
 import models
 import node_tests
 import operators
-import tomllib
 from outcome import Outcome, Status, Test
 from runner import Runner
 
