@@ -40,10 +40,6 @@ public:
         this->data = storage_.data();
     }
 
-    /// The elements of a rank-2 tensor that is no larger than this matrix: in place if they can be, else copied here.
-    /// Only for reading.
-    Matrix<T> viewOf(const Tensor& source) const;
-
 private:
     // Rows that lie a large power of two apart would evict each other from the cache.
     static Index strideFor(Index columns) {
