@@ -7,6 +7,8 @@
 #include "format/names.h"
 
 #include <algorithm>
+#include <functional>
+#include <optional>
 
 namespace dmlref::conformance::dxdispatch {
 namespace {

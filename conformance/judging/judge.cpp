@@ -8,7 +8,6 @@
 namespace dmlref::conformance {
 namespace {
 
-using format::Buffer;
 using format::Buffers;
 using format::Case;
 using format::Result;

@@ -6,6 +6,9 @@
 #include "format/names.h"
 #include "format/slots_json.h"
 
+#include <algorithm>
+#include <optional>
+
 namespace dmlref::format {
 namespace {
 

@@ -2,6 +2,8 @@
 
 #include "runtime/raw_value.h"
 
+#include <algorithm>
+#include <optional>
 #include <queue>
 
 namespace dmlref::runtime {

@@ -3,6 +3,10 @@
 #include "runtime/attention_cache.h"
 #include "runtime/buffer_layout.h"
 
+#include <algorithm>
+#include <atomic>
+#include <optional>
+
 namespace dmlref::runtime {
 namespace {
 

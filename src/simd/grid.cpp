@@ -4,6 +4,7 @@
 #include "simd/targets/kernels.h"
 
 #include <algorithm>
+#include <cmath>
 #include <cstring>
 #include <limits>
 
@@ -27,8 +28,8 @@ To converted(From value) {
         using Limits = std::numeric_limits<To>;
         return value >= static_cast<double>(Limits::max())   ? Limits::max()
                : value <= static_cast<double>(Limits::min()) ? Limits::min()
-               : value == value                              ? static_cast<To>(value)
-                                                             : To{0};
+               : std::isnan(value)                           ? To{0}
+                                                             : static_cast<To>(value);
     } else {
         return static_cast<To>(value);
     }

@@ -3,6 +3,8 @@
 
 #include <sys/mman.h>
 
+#include <algorithm>
+
 using namespace dmlref;
 using namespace dmlref::test;
 

@@ -1,5 +1,6 @@
 #include "movement/checks.h"
 
+#include <algorithm>
 #include <limits>
 
 using namespace dmlref;

@@ -1,5 +1,7 @@
 #include "movement/checks.h"
 
+#include <algorithm>
+
 using namespace dmlref;
 using namespace dmlref::test;
 

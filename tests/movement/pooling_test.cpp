@@ -1,7 +1,9 @@
 #include "movement/checks.h"
 
+#include <algorithm>
 #include <cmath>
 #include <limits>
+#include <random>
 
 using namespace dmlref;
 using namespace dmlref::test;

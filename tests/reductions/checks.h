@@ -4,6 +4,9 @@
 
 #include <doctest/doctest.h>
 
+#include <cmath>
+#include <functional>
+
 namespace dmlref::test {
 
 using Sizes = std::vector<Index>;

@@ -1,6 +1,9 @@
 // The operators over groups against their plain formulas, on shapes that reach every way of tiling.
 #include "reductions/checks.h"
 
+#include <algorithm>
+#include <cmath>
+#include <functional>
 #include <numeric>
 
 using namespace dmlref;

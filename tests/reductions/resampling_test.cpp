@@ -1,6 +1,8 @@
 #include "reductions/checks.h"
 
+#include <algorithm>
 #include <cfloat>
+#include <cmath>
 
 using namespace dmlref;
 using namespace dmlref::test;

@@ -1,6 +1,9 @@
 #include "checks.h"
 #include "format/case_file.h"
 
+#include <fstream>
+#include <random>
+
 namespace dmlref::test {
 namespace {
 

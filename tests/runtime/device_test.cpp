@@ -2,6 +2,7 @@
 #include "checks.h"
 
 #include <cfenv>
+#include <thread>
 
 namespace dmlref::test {
 namespace {

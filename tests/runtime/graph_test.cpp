@@ -1,5 +1,8 @@
 #include "checks.h"
 
+#include <optional>
+#include <random>
+
 namespace dmlref::test {
 namespace {
 

@@ -1,5 +1,9 @@
 #include "checks.h"
 
+#include <algorithm>
+#include <cmath>
+#include <optional>
+
 namespace dmlref::test {
 namespace {
 

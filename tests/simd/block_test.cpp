@@ -3,6 +3,7 @@
 #include "support/run_operator.h"
 #include "support/targets.h"
 
+#include <algorithm>
 #include <cmath>
 #include <numeric>
 

@@ -2,6 +2,7 @@
 #include "simd/transfer.h"
 #include "support/targets.h"
 
+#include <algorithm>
 #include <random>
 
 using namespace dmlref;

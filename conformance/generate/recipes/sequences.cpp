@@ -124,7 +124,7 @@ void recurrentRecipe(Draft& draft) {
     const Index directions =
         draft.choice<RecurrentNetworkDirection>("Direction") == RecurrentNetworkDirection::Bidirectional ? 2 : 1;
     const Index steps = draft.random.between(1, 5);
-    const auto side = static_cast<Index>(std::sqrt(static_cast<double>(draft.budget / gates)));
+    const auto side = static_cast<Index>(std::sqrt(static_cast<double>(draft.budget) / static_cast<double>(gates)));
     const Index hidden = draft.random.oneIn(2) ? draft.sizes(1, side)[0] : draft.random.between(1, side);
     const Index batch = draft.random.between(1, side / 2 + 2);
     const Index inputSize = draft.sizes(1, draft.budget / std::max(gates * hidden, batch))[0];

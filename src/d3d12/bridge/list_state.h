@@ -26,7 +26,7 @@ public:
         UINT index = 0;
         UINT offset = 0;
 
-        auto operator<=>(const Key&) const = default;
+        auto operator<=>(const Key&) const = default; // NOLINT(modernize-use-nullptr): on the generated code
     };
 
     static constexpr std::string_view tableName = "table";

@@ -3,8 +3,10 @@
 #include "d3d12/host/objects.h"
 #include "d3d12/host/platform.h"
 
+#include <atomic>
 #include <chrono>
 #include <condition_variable>
+#include <optional>
 
 namespace dmlref::d3d12::host {
 namespace {
