@@ -1,4 +1,5 @@
 // Functions of floating-point values.
+#include "core/rounding.h"
 #include "ops/elementwise/formulas.h"
 
 #include <cmath>
@@ -39,8 +40,7 @@ void round(const ElementWiseRound& op) {
             return simd::apply(Unary::Truncate, x);
         case RoundingMode::TowardInfinity: // to nearest, with halves away from zero
             for (float& value : x) {
-                // In double, because mingw's roundf takes the float below a half to 1.
-                value = static_cast<float>(std::round(double{value}));
+                value = roundHalfAway(value);
             }
         }
     });

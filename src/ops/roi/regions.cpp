@@ -1,5 +1,7 @@
 #include "ops/roi/regions.h"
 
+#include "core/rounding.h"
+
 #include <algorithm>
 #include <cmath>
 
@@ -107,7 +109,7 @@ const Tensor& imageOf(const RoiAlignGrad& op) {
 
 PooledRegion::PooledRegion(const RoiPooling& op, Index index) {
     const auto row = [&](Index column) { return op.ROITensor.get<double>({0, 0, index, column}); };
-    const auto scaled = [&](Index column) { return std::round(row(column) * op.SpatialScale); };
+    const auto scaled = [&](Index column) { return roundHalfAway(row(column) * op.SpatialScale); };
     isDefined_ = row(0) >= 0 && row(0) < static_cast<double>(op.InputTensor.size(0));
     batch_ = isDefined_ ? static_cast<Index>(row(0)) : 0;
     y_ = axisOf(scaled(2), scaled(4), op.PooledSize.height, op.InputTensor.size(2));

@@ -1,5 +1,6 @@
 #include "oracle/bounds/formulas.h"
 
+#include "core/rounding.h"
 #include "oracle/model/functions.h"
 
 namespace dmlref::oracle {
@@ -51,7 +52,7 @@ Estimate roundToWhole(In in) {
     const auto mode = static_cast<RoundingMode>(in.desc["RoundingMode"].integers[0]);
     const auto function = [mode](double v) {
         return mode == RoundingMode::TowardZero       ? std::trunc(v)
-               : mode == RoundingMode::TowardInfinity ? std::round(v)
+               : mode == RoundingMode::TowardInfinity ? roundHalfAway(v)
                                                       : std::nearbyint(v);
     };
     return stepwise(function, in.x);
