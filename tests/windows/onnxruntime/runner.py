@@ -19,6 +19,7 @@ SECONDS_PER_MODEL = 240
 # The debug layer is on, and must be silent but for two things that ONNX Runtime really does: TopK, Mean and NonZero
 # dispatch operators that they never initialize, and NonZero releases its own before the list runs.
 KNOWN_MISUSE = ["even if it has no persistent resource", "was executed: a command list holds no references"]
+NO_WARP = "Wine has no WARP"
 
 
 @dataclass(frozen=True)
@@ -86,7 +87,7 @@ class Runner:
             if "error" in answer:
                 raise RunError(f"{self.messages()} {answer['error']}".strip(), answer["code"])
             for line in self.messages().splitlines():
-                if line.startswith("dmlref:") and not any(text in line for text in KNOWN_MISUSE):
+                if line.startswith("dmlref:") and not any(text in line for text in (*KNOWN_MISUSE, NO_WARP)):
                     raise RunError(line)
             return [[read_tensor(output, folder) for output in outputs] for outputs in answer["runs"]]
 
