@@ -62,6 +62,8 @@ def embedding(b: Builder, shape: tuple[int, int], width: int) -> str:
 def bert(b: Builder) -> list[str]:
     """Four encoder layers over two sentences, of which the second is padded."""
     batch, length, width, heads = 2, 64, 256, 4
+    # From opset 20, ONNX Runtime fuses the formula below into ONNX's Gelu, which the DirectML provider lacks.
+    b.opset = 17
 
     def normalize(x: str) -> str:
         return b.node("LayerNormalization", x, b.weight(width, mean=1), b.weight(width))
