@@ -86,6 +86,8 @@ class SpecTest(unittest.TestCase):
             stale = {name for name, _ in pages(folder).items() ^ pages(ROOT / "docs/operators").items()}
         self.assertFalse(stale, "run: build/bin/dmlref spec --markdown docs/operators")
 
+
+class ExampleTest(unittest.TestCase):
     def test_ctypes_example(self):
         libraries = os.environ.get("LIBRARIES", ROOT / "build/lib")
         example = ROOT / "examples/ctypes/run_operators.py"
