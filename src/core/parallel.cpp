@@ -1,5 +1,7 @@
 #include "core/parallel.h"
 
+#include "core/scratch_pool.h"
+
 #include <oneapi/tbb/blocked_range.h>
 #include <oneapi/tbb/global_control.h>
 #include <oneapi/tbb/info.h>
@@ -79,6 +81,7 @@ Executor::Executor(const Settings& settings) : settings_(settings) {
     if (settings_.threads > 1) {
         threads_ = std::make_unique<Threads>(settings_.threads);
     }
+    scratchPool_ = std::make_unique<ScratchPool>(settings_.threads);
 }
 
 Executor::~Executor() = default;
@@ -96,6 +99,10 @@ void Executor::run(FunctionRef<void()> work) const {
 const Settings& currentSettings() {
     static constexpr Settings defaults{.threads = 1};
     return currentExecutor == nullptr ? defaults : currentExecutor->settings();
+}
+
+ScratchPool* currentScratchPool() {
+    return currentExecutor == nullptr ? nullptr : currentExecutor->scratchPool_.get();
 }
 
 void parallelFor(Index count, Index costPerItem, FunctionRef<void(Index, Index)> body) {

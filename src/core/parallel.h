@@ -8,7 +8,9 @@
 
 namespace dmlref {
 
-/// The threads and settings of a device. Several threads may call run at once.
+class ScratchPool;
+
+/// The threads, settings and spare memory of a device. Several threads may call run at once.
 class Executor {
 public:
     explicit Executor(const Settings& settings = {});
@@ -23,13 +25,18 @@ public:
 
 private:
     friend void parallelFor(Index, Index, FunctionRef<void(Index, Index)>);
+    friend ScratchPool* currentScratchPool();
     struct Threads;
     Settings settings_;
     std::unique_ptr<Threads> threads_;
+    std::unique_ptr<ScratchPool> scratchPool_;
 };
 
 /// Those of the current executor; outside any, one thread and the defaults.
 const Settings& currentSettings();
+
+/// That of the current executor; outside any, null.
+ScratchPool* currentScratchPool();
 
 /// Calls `body(begin, end)` on ranges that cover [0, count), on the current executor's threads. `costPerItem`, in
 /// elements touched, keeps small jobs on the calling thread. The ranges depend on the thread count, so a result must

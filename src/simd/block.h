@@ -10,6 +10,7 @@
 // Results do not depend on the vector width. Integer arithmetic wraps.
 #pragma once
 
+#include "core/scratch_pool.h"
 #include "core/tensor.h"
 
 #include <concepts>
@@ -46,14 +47,14 @@ private:
 template <ComputeType T>
 class Scratch : public Block<T> {
 public:
-    explicit Scratch(Index size) : storage_(new T[static_cast<std::size_t>(size) + alignment / sizeof(T)]) {
-        const std::size_t misalignment = reinterpret_cast<std::uintptr_t>(storage_.get()) % alignment;
-        static_cast<Block<T>&>(*this) = {storage_.get() + (alignment - misalignment) / sizeof(T), size};
+    explicit Scratch(Index size) : storage_(checkedMultiply(size + alignment / Index{sizeof(T)}, sizeof(T))) {
+        const std::size_t misalignment = reinterpret_cast<std::uintptr_t>(storage_.data()) % alignment;
+        static_cast<Block<T>&>(*this) = {reinterpret_cast<T*>(storage_.data() + alignment - misalignment), size};
     }
 
 private:
-    static constexpr std::size_t alignment = 64;
-    std::unique_ptr<T[]> storage_;
+    static constexpr Index alignment = 64;
+    ScratchMemory storage_;
 };
 
 /// A block as long as the one that is changed, or one value for all its elements.
