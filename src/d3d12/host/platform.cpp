@@ -24,6 +24,12 @@ std::shared_ptr<std::byte> mapPages(uint64_t size) {
     void* pages = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     const bool failed = pages == MAP_FAILED;
     const auto unmap = [size](std::byte* first) { munmap(first, size); };
+#ifdef MADV_HUGEPAGE
+    // Kernels stride through buffers, and with small pages most of those steps miss the TLB. This is only advice.
+    if (!failed) {
+        madvise(pages, size, MADV_HUGEPAGE);
+    }
+#endif
 #endif
     if (failed) {
         throw std::bad_alloc();
