@@ -43,10 +43,14 @@ def dmlref_ms(program: Path, case: dict[str, Any], precision: str, threads: int,
         return json.loads(report.read_text())["cases"][0]["median_ms"]
 
 
-def peak_flops_per_ms(dtype: torch.dtype) -> float:
-    """The best that PyTorch's BLAS reaches on a large product."""
-    a, result = torch.rand(2, 2048, 2048, dtype=dtype)
-    return 2 * 2048**3 / min(median_ms(lambda: torch.matmul(a, a, out=result), 0) for _ in range(2))
+def peak_flops_per_ms(dtype: torch.dtype, precision: str, options: argparse.Namespace) -> float:
+    """The best that PyTorch's BLAS or dmlref reaches on a large product. Which leads depends on the processor."""
+    side = 2048
+    a, result = torch.rand(2, side, side, dtype=dtype)
+    tensors = {f"{name}Tensor": {"DataType": "FLOAT32", "Sizes": [side, side]} for name in ("A", "B", "Output")}
+    desc = tensors | {"TransA": "NONE", "TransB": "NONE", "Alpha": 1, "Beta": 0}
+    ours = dmlref_ms(options.dmlref, {"name": "peak", "type": "GEMM", "desc": desc}, precision, options.threads, 9)
+    return 2 * side**3 / min(ours, *(median_ms(lambda: torch.matmul(a, a, out=result), 0) for _ in range(2)))
 
 
 def least_memory_ms(case: dict[str, Any], peer: Peer) -> float:
@@ -87,7 +91,7 @@ def main() -> None:
     torch.set_num_threads(options.threads)
     torch.set_grad_enabled(False)
 
-    peaks = [peak_flops_per_ms(torch.float64), peak_flops_per_ms(torch.float32)]
+    peaks = [peak_flops_per_ms(torch.float64, "reference", options), peak_flops_per_ms(torch.float32, "fast", options)]
     print(f"{options.threads} threads; ONNX Runtime {onnxruntime.__version__}; PyTorch {torch.__version__}")
     print(f"Peak: {peaks[0] / 1e6:.0f} GFLOP/s in float64, {peaks[1] / 1e6:.0f} in float32\n")
     print_row("workload", *HEADINGS, "reference, of peak", "fast, of peak")
