@@ -48,7 +48,7 @@ T reduceIntegers(Binary operation, T result, Block<T> x) {
 template <ComputeType T>
 void combine(Binary operation, Block<T> x, Operand<T> y) {
     if constexpr (std::is_floating_point_v<T>) {
-        kernelsFor<T>().combine(operation, x, y);
+        kernelsFor<T>().combine(operation, x, x, y);
     } else {
         withIntegerOperation<T>(operation, [&](auto function) {
             for (Index i = 0; i < x.size(); ++i) {

@@ -24,6 +24,10 @@ void map(const Tensor& output, const Formula& formula, const Inputs&... inputs) 
     });
 }
 
+/// output = operation(a, b). Long rows of float32 are combined where they lie, with no copy into blocks.
+template <ComputeType T>
+void mapOperation(Binary operation, const Tensor& a, const Tensor& b, const Tensor& output);
+
 /// map, for a formula on single values: mapEach<T>(output, [](T a, T b) { return a + b; }, aTensor, bTensor);
 template <ComputeType T, typename Formula, typename... Inputs>
 void mapEach(const Tensor& output, const Formula& formula, const Inputs&... inputs) {

@@ -6,7 +6,6 @@
 
 #include <algorithm>
 #include <cstdlib>
-#include <optional>
 
 namespace dmlref::simd {
 namespace {
@@ -25,27 +24,24 @@ void forEachGridOfRun(const Tensor& tensor, Index first, Block<T> values, const 
         return move(Grid{tensor.storage, tensor.data, tensor.offset + first * step, 0, step}, inBlock(0, 0), 1,
                     values.size());
     }
-    std::optional<Tensor> simplified;
     if (tensor.rank() > 2) {
-        simplified = tensor.merged();
-        if (simplified->rank() == 1) {
-            return forEachGridOfRun(*simplified, first, values, move);
+        if (const Tensor simplified = tensor.merged(); simplified.rank() < tensor.rank()) {
+            return forEachGridOfRun(simplified, first, values, move);
         }
     }
-    const Tensor& view = simplified ? *simplified : tensor;
-    const Index rowAxis = view.rank() - 2;
-    const Index width = view.sizes.back();
-    Dims at = coordinatesOf(first, view.sizes);
+    const Index rowAxis = tensor.rank() - 2;
+    const Index width = tensor.sizes.back();
+    Dims at = coordinatesOf(first, tensor.sizes);
     for (Index done = 0; done < values.size();) {
         const Index left = values.size() - done;
         const Index columns = std::min(width - at.back(), left);
-        const Index rows = columns == width ? std::min(left / width, view.sizes[rowAxis] - at[rowAxis]) : 1;
-        move(Grid{view.storage, view.data, view.offsetOf(at), view.strides[rowAxis], view.strides.back()},
+        const Index rows = columns == width ? std::min(left / width, tensor.sizes[rowAxis] - at[rowAxis]) : 1;
+        move(Grid{tensor.storage, tensor.data, tensor.offsetOf(at), tensor.strides[rowAxis], tensor.strides.back()},
              inBlock(done, columns), rows, columns);
         done += rows * columns;
         at[rowAxis] += rows - 1;
         at.back() += columns - 1;
-        advance(at, view.sizes);
+        advance(at, tensor.sizes);
     }
 }
 

@@ -45,8 +45,8 @@ void checkProduct(const Tensor& a, const Tensor& b, bool packs, const Eigen::Mat
 } // namespace
 
 TEST_CASE("the tiled product equals Eigen's around every tile edge") {
-    const Dims shapes[] = {{1, 1, 1},    {1, 300, 577}, {5, 17, 33},  {6, 256, 64}, {7, 257, 65},
-                           {37, 9, 255}, {25, 3, 513},  {523, 2, 31}, {13, 600, 9}, {49, 70, 130}};
+    const Dims shapes[] = {{1, 1, 1},    {1, 300, 577}, {2, 270, 203}, {5, 17, 33},  {6, 256, 64}, {7, 257, 65},
+                           {37, 9, 255}, {25, 3, 513},  {523, 2, 31},  {13, 600, 9}, {49, 70, 130}};
     for (const Dims& shape : shapes) {
         INFO(toString(shape));
         const Eigen::MatrixXf a = wholeNumbers(shape[0], shape[1], 1);

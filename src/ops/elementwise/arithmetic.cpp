@@ -21,9 +21,7 @@ void withNarrowestComputeType(const Tensor& output, const Body& body) {
 }
 
 void combine(Binary operation, const Tensor& a, const Tensor& b, const Tensor& output) {
-    withNarrowestComputeType(output, [&]<typename T>(T) {
-        mapBinary<T>(a, b, output, [&](Block<T> x, Block<T> y) { simd::combine(operation, x, y); });
-    });
+    withNarrowestComputeType(output, [&]<typename T>(T) { simd::mapOperation<T>(operation, a, b, output); });
 }
 
 template <typename Desc, Binary operation>

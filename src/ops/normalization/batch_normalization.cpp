@@ -61,10 +61,10 @@ void normalize(const BatchNormalization& desc) {
     const Groups groups = groupsOf(op.InputTensor, sizes, Passes::One);
     const Arranged source = groups.arranged(op.InputTensor);
     const Arranged target = groups.arranged(op.OutputTensor);
-    const Tensor mean = op.MeanTensor.broadcastTo(sizes);
-    const Tensor variance = op.VarianceTensor.broadcastTo(sizes);
-    const Tensor scale = op.ScaleTensor.broadcastTo(sizes);
-    const Tensor bias = op.BiasTensor.broadcastTo(sizes);
+    const Tensor mean = op.MeanTensor.broadcastTo(sizes).merged();
+    const Tensor variance = op.VarianceTensor.broadcastTo(sizes).merged();
+    const Tensor scale = op.ScaleTensor.broadcastTo(sizes).merged();
+    const Tensor bias = op.BiasTensor.broadcastTo(sizes).merged();
     Batch<Real>::forEach(groups, [&](Batch<Real>& x) {
         const PerGroup<Real> factor = inverseDeviation(x, x.loadPerGroup(variance), op.Epsilon);
         factor *= x.loadPerGroup(scale);

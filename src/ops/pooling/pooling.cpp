@@ -12,7 +12,7 @@ using simd::Block;
 using simd::Reduction;
 
 /// Tiles of this many elements stay in the first-level cache.
-constexpr Index usualTileElements = 1 << 12;
+constexpr Index usualTileElements = 1 << 13;
 
 /// A window that spans more elements than this is reduced by itself, a block at a time.
 constexpr Index mostWindowElements = 1 << 15;

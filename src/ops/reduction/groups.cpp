@@ -9,7 +9,7 @@ namespace dmlref::ops {
 namespace {
 
 /// Tiles of this many elements stay in the first-level cache, and of that many in the second.
-constexpr Index smallTile = 2 * simd::blockLength;
+constexpr Index smallTile = 4 * simd::blockLength;
 constexpr Index largeTile = 64 * simd::blockLength;
 
 /// Below these lengths, a line costs more to start than to compute.

@@ -12,9 +12,10 @@ struct Arithmetic {
     static HWY_INLINE V replaceNegative(V x, V y) { return hn::IfThenElse(hn::Lt(x, splat<T>(0)), y, x); }
     static HWY_INLINE V multiplyAdd(V a, V b, V c) { return hn::MulAdd(a, b, c); }
 
-    // These keep x when y is NaN or the two are equal.
-    static HWY_INLINE V greater(V x, V y) { return hn::IfThenElse(hn::Gt(y, x), y, x); }
-    static HWY_INLINE V lesser(V x, V y) { return hn::IfThenElse(hn::Lt(y, x), y, x); }
+    // These keep x when y is NaN or the two are equal, which is just what x86's own instructions do.
+    static constexpr bool isX86 = HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3;
+    static HWY_INLINE V greater(V x, V y) { return isX86 ? hn::Max(y, x) : hn::IfThenElse(hn::Gt(y, x), y, x); }
+    static HWY_INLINE V lesser(V x, V y) { return isX86 ? hn::Min(y, x) : hn::IfThenElse(hn::Lt(y, x), y, x); }
 
     // Equal operands differ at most in the sign of zero, which And and Or settle.
     static HWY_INLINE V maximum(V x, V y) {
@@ -28,26 +29,26 @@ struct Arithmetic {
 };
 
 template <typename T>
-void combineBlocks(Binary operation, Block<T> x, BlockOrValue<T> operand) {
+void combineBlocks(Binary operation, Block<T> result, Block<T> x, BlockOrValue<T> operand) {
     using A = Arithmetic<T>;
     const Stream<T> y(operand);
     switch (operation) {
     case Binary::Assign:
-        return transform<A::same>(x, y);
+        return transform<A::same>(result, y);
     case Binary::Add:
-        return transform<A::add>(x, x, y);
+        return transform<A::add>(result, x, y);
     case Binary::Subtract:
-        return transform<A::subtract>(x, x, y);
+        return transform<A::subtract>(result, x, y);
     case Binary::Multiply:
-        return transform<A::multiply>(x, x, y);
+        return transform<A::multiply>(result, x, y);
     case Binary::Divide:
-        return transform<A::divide>(x, x, y);
+        return transform<A::divide>(result, x, y);
     case Binary::Maximum:
-        return transform<A::maximum>(x, x, y);
+        return transform<A::maximum>(result, x, y);
     case Binary::Minimum:
-        return transform<A::minimum>(x, x, y);
+        return transform<A::minimum>(result, x, y);
     case Binary::ReplaceNegative:
-        return transform<A::replaceNegative>(x, x, y);
+        return transform<A::replaceNegative>(result, x, y);
     }
 }
 

@@ -22,34 +22,45 @@ struct Functions {
         return hn::MulAdd(sums[1], x, sums[0]);
     }
 
-    /// e^x = (1 + excess) * scale * moreScale. Two powers of two reach the subnormals and infinity.
+    /// Adding this rounds to a whole number n, and leaves n plus twice the exponent bias in the low bits.
+    static constexpr double rounder = 1.5 * (1ULL << fractionBits) + 2 * (Limits::max_exponent - 1);
+
+    /// x * 2^n for a whole n, with one rounding.
+    static HWY_INLINE V scaled(V x, V n) {
+#if HWY_TARGET == HWY_AVX3
+        if constexpr (isDouble) {
+            return V{_mm512_scalef_pd(x.raw, n.raw)};
+        } else {
+            return V{_mm512_scalef_ps(x.raw, n.raw)};
+        }
+#else
+        // Two powers of two reach the subnormals and infinity.
+        const Tag<T> d;
+        const auto exponents = hn::BitCast(hn::RebindToUnsigned<Tag<T>>(), hn::Add(n, splat<T>(rounder)));
+        const auto half = hn::ShiftRight<1>(exponents);
+        return hn::Mul(hn::Mul(x, hn::BitCast(d, hn::ShiftLeft<fractionBits>(half))),
+                       hn::BitCast(d, hn::ShiftLeft<fractionBits>(hn::Sub(exponents, half))));
+#endif
+    }
+
+    /// e^x = (1 + excess) * 2^n
     struct Exponential {
         V excess;
-        V scale;
-        V moreScale;
+        V n;
     };
 
     static HWY_INLINE Exponential exponential(V x) {
-        const Tag<T> d;
-        const hn::RebindToUnsigned<Tag<T>> du;
         constexpr double reach = isDouble ? 760 : 110;
         constexpr double ln2High = isDouble ? 0x1.62e42feep-1 : 0x1.62e4p-1;
         constexpr double ln2Low = isDouble ? 0x1.a39ef35793c76p-33 : 0x1.7f7d1cp-20;
-        // Adding this rounds to a whole number n, and leaves n plus twice the exponent bias in the low bits.
-        constexpr double rounder = 1.5 * (1ULL << fractionBits) + 2 * (Limits::max_exponent - 1);
         x = A::lesser(A::greater(x, splat<T>(-reach)), splat<T>(reach));
-        const V shifted = hn::MulAdd(x, splat<T>(std::numbers::log2e), splat<T>(rounder));
-        const V n = hn::Sub(shifted, splat<T>(rounder));
+        const V n = hn::Sub(hn::MulAdd(x, splat<T>(std::numbers::log2e), splat<T>(rounder)), splat<T>(rounder));
         const V r = hn::NegMulAdd(n, splat<T>(ln2Low), hn::NegMulAdd(n, splat<T>(ln2High), x));
-        const auto exponents = hn::BitCast(du, shifted);
-        const auto half = hn::ShiftRight<1>(exponents);
-        return {hn::MulAdd(polynomial(r, Polynomials<T>::exp), hn::Mul(r, r), r),
-                hn::BitCast(d, hn::ShiftLeft<fractionBits>(half)),
-                hn::BitCast(d, hn::ShiftLeft<fractionBits>(hn::Sub(exponents, half)))};
+        return {hn::MulAdd(polynomial(r, Polynomials<T>::exp), hn::Mul(r, r), r), n};
     }
 
     static HWY_INLINE V valueOf(const Exponential& e) {
-        return hn::Mul(hn::MulAdd(e.excess, e.scale, e.scale), e.moreScale);
+        return scaled(hn::Add(e.excess, splat<T>(1)), e.n);
     }
 
     static HWY_INLINE V exp(V x) {
@@ -58,7 +69,7 @@ struct Functions {
 
     /// Without overflow only below about half of exp's range.
     static HWY_INLINE V lessOne(const Exponential& e) {
-        const V scale = hn::Mul(e.scale, e.moreScale);
+        const V scale = scaled(splat<T>(1), e.n);
         return hn::MulAdd(e.excess, scale, hn::Sub(scale, splat<T>(1)));
     }
 

@@ -133,7 +133,8 @@ HWY_NOINLINE void accumulateFrom(Reduction reduction, const Grouped<T>& x, Lines
         for (Index line = 0; line < count; ++line) {
             results[line] = reduceBlock<T>(reduction, from.line(first + line, x.lineLength));
         }
-        combineBlocks<T>(joinOf(reduction), totals.part(first, count), Block<T>(results, count));
+        const Block<T> part = totals.part(first, count);
+        combineBlocks<T>(joinOf(reduction), part, part, Block<T>(results, count));
     }
 }
 

@@ -20,7 +20,7 @@ struct GroupedKernels {
 template <typename T>
 struct FloatKernels {
     GroupedKernels<T> grouped;
-    void (*combine)(Binary, Block<T> x, BlockOrValue<T> y);
+    void (*combine)(Binary, Block<T> result, Block<T> x, BlockOrValue<T> y);
     /// result = a * b + c
     void (*multiplyAdd)(Block<T> result, BlockOrValue<T> a, BlockOrValue<T> b, BlockOrValue<T> c);
     void (*apply)(Unary, Block<T> x);

@@ -3,6 +3,10 @@
 /// With kernelRows rows, as many vectors of sums as leave registers for one row of b and one element of a.
 constexpr Index kernelVectors = HWY_TARGET == HWY_AVX3 ? 4 : 2;
 
+/// Few rows take a wider tile, which keeps the multipliers busy and reads a panel in memory order.
+constexpr Index wideVectors = 8;
+constexpr Index mostWideRows = HWY_TARGET == HWY_AVX3 ? 2 : 1;
+
 /// In a panel this is some rows further down; in a convolution's patch, a tile that comes later.
 constexpr Index prefetchedBytes = 2048;
 
@@ -37,7 +41,7 @@ HWY_NOINLINE void multiplyTile(const T* a, Index aStride, Index depth, const B* 
             prefetch(bRow, prefetchedBytes + 2 * cacheLineBytes);
         }
         Vector<T> right[vectors];
-#pragma GCC unroll 4
+#pragma GCC unroll 8
         for (Index v = 0; v < vectors; ++v) {
             right[v] = loadWidened(d, bRow + v * lanesOf<T>);
         }
@@ -61,7 +65,16 @@ constexpr auto tileKernels(std::integer_sequence<Index, shape...>) {
 template <typename T, typename B>
 void multiplyTiles(Matrix<T> a, const B* b, const Index* rowOffsets, Matrix<T> c, Sums start) {
     static constexpr auto byShape = tileKernels<T, B>(std::make_integer_sequence<Index, kernelRows * kernelVectors>());
-    for (Index column = 0; column < c.columns; column += kernelVectors * lanesOf<T>) {
+    Index column = 0;
+    if (c.rows <= mostWideRows) {
+        constexpr Index width = wideVectors * lanesOf<T>;
+        const auto wide =
+            c.rows == 1 ? multiplyTile<T, B, 1, wideVectors> : multiplyTile<T, B, mostWideRows, wideVectors>;
+        for (; column + width <= c.columns; column += width) {
+            wide(a.data, a.stride, a.columns, b + column, rowOffsets, c.data + column, c.stride, start);
+        }
+    }
+    for (; column < c.columns; column += kernelVectors * lanesOf<T>) {
         const Index vectors = std::min(kernelVectors, ceilDivide(c.columns - column, lanesOf<T>));
         for (Index row = 0; row < c.rows; row += kernelRows) {
             const Index rows = std::min(kernelRows, c.rows - row);
