@@ -119,7 +119,7 @@ void OutputCheck::settleEqualIn(Index first, Index count, const Tensor& rounded)
     simd::read(rounded, 0, Block<T>(expected, count));
     simd::read(actual_, first, Block<T>(actual, count));
     for (Index i = 0; i < count; ++i) {
-        const bool bothNan = std::isnan(actual[i]) & std::isnan(expected[i]);
+        const int bothNan = int{std::isnan(actual[i])} & int{std::isnan(expected[i])};
         states[i] |= (((actual[i] == expected[i]) | bothNan) & (states[i] == Open)) * Settled;
     }
 }
