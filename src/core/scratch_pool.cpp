@@ -5,6 +5,14 @@
 #include <algorithm>
 #include <bit>
 
+// Shows AddressSanitizer which part of a pooled block is in use. In other builds these do nothing.
+#if __has_include(<sanitizer/asan_interface.h>)
+#include <sanitizer/asan_interface.h>
+#else
+#define ASAN_POISON_MEMORY_REGION(first, size)
+#define ASAN_UNPOISON_MEMORY_REGION(first, size)
+#endif
+
 namespace dmlref {
 namespace {
 
@@ -24,11 +32,14 @@ ScratchMemory::ScratchMemory(std::size_t bytes) : bytes_(nullptr, {0}) {
     const std::size_t size = std::bit_ceil(bytes);
     std::unique_ptr<std::byte[]> spare = pool->take(size);
     bytes_ = {spare ? spare.release() : new std::byte[size], {size}};
+    ASAN_POISON_MEMORY_REGION(data(), size);
+    ASAN_UNPOISON_MEMORY_REGION(data(), bytes);
 }
 
 void ScratchMemory::Release::operator()(std::byte* block) const {
     std::unique_ptr<std::byte[]> owned(block);
     if (ScratchPool* pool = pooledSize == 0 ? nullptr : currentScratchPool()) {
+        ASAN_POISON_MEMORY_REGION(block, pooledSize);
         pool->keep(std::move(owned), pooledSize);
     }
 }

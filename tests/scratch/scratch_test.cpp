@@ -34,7 +34,6 @@ void operator delete(void* memory, std::size_t) noexcept {
 }
 
 TEST_CASE("scratch memory stays under a quarter of the tensors' size plus 64 MiB") {
-    const Executor executor({.threads = 2});
     for (const std::string file : {"/data/bench/workloads.json", "/tests/scratch/large.json"}) {
         Index mostScratch = 0;
         for (const format::Case& large : format::readCases(DMLREF_SOURCE_DIR + file)) {
@@ -53,6 +52,8 @@ TEST_CASE("scratch memory stays under a quarter of the tensors' size plus 64 MiB
             };
             const std::vector<Memory> inputs = zerosFor(op.inputs());
             const std::vector<Memory> outputs = zerosFor(op.outputs());
+            // A new one, so that no memory kept from an earlier case goes uncounted.
+            const Executor executor({.threads = 2});
             const Index before = peakBytes = liveBytes.load();
             executor.run([&] { op.run(inputs, outputs); });
             CHECK_MESSAGE(peakBytes - before <= tensorBytes / 4 + (64 << 20), large.name);
