@@ -10,9 +10,9 @@
 namespace dmlref::simd {
 namespace {
 
-/// Calls `move(inTensor, inBlock, rows, columns)` on grids that cover a run of row-major positions.
+/// Calls `move(inTensor, inBlock, rows, columns)` on grids of the last two axes that cover a run of positions.
 template <typename T, typename Move>
-void forEachGridOfRun(const Tensor& tensor, Index first, Block<T> values, const Move& move) {
+void forEachGridOfRows(const Tensor& tensor, Index first, Block<T> values, const Move& move) {
     const auto inBlock = [&](Index position, Index rowStride) {
         return Grid{dataTypeOf<T>, reinterpret_cast<std::byte*>(values.data()), position, rowStride, 1};
     };
@@ -23,11 +23,6 @@ void forEachGridOfRun(const Tensor& tensor, Index first, Block<T> values, const 
         const Index step = tensor.rank() == 1 ? tensor.strides[0] : 1;
         return move(Grid{tensor.storage, tensor.data, tensor.offset + first * step, 0, step}, inBlock(0, 0), 1,
                     values.size());
-    }
-    if (tensor.rank() > 2) {
-        if (const Tensor simplified = tensor.merged(); simplified.rank() < tensor.rank()) {
-            return forEachGridOfRun(simplified, first, values, move);
-        }
     }
     const Index rowAxis = tensor.rank() - 2;
     const Index width = tensor.sizes.back();
@@ -42,6 +37,16 @@ void forEachGridOfRun(const Tensor& tensor, Index first, Block<T> values, const 
         at[rowAxis] += rows - 1;
         at.back() += columns - 1;
         advance(at, tensor.sizes);
+    }
+}
+
+/// Likewise, with grids as large as the layout allows.
+template <typename T, typename Move>
+void forEachGridOfRun(const Tensor& tensor, Index first, Block<T> values, const Move& move) {
+    if (tensor.rank() > 2 && !tensor.isPacked()) {
+        forEachGridOfRows(tensor.merged(), first, values, move);
+    } else {
+        forEachGridOfRows(tensor, first, values, move);
     }
 }
 
