@@ -11,7 +11,7 @@ namespace {
 using simd::Block;
 using simd::Reduction;
 
-/// Tiles of this many elements stay in the first-level cache.
+/// Tiles of this many elements about fill the first-level cache.
 constexpr Index usualTileElements = 1 << 13;
 
 /// A window that spans more elements than this is reduced by itself, a block at a time.

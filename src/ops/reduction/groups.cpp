@@ -8,7 +8,7 @@
 namespace dmlref::ops {
 namespace {
 
-/// Tiles of this many elements stay in the first-level cache, and of that many in the second.
+/// Tiles of this many elements about fill the first-level cache, and of that many the second.
 constexpr Index smallTile = 4 * simd::blockLength;
 constexpr Index largeTile = 64 * simd::blockLength;
 
