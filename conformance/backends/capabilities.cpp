@@ -20,7 +20,7 @@ std::vector<const OperatorDesc*> descsOf(const format::Case& testCase) {
         return {&*testCase.desc};
     }
     std::vector<const OperatorDesc*> descs;
-    for (const format::GraphNode& node : testCase.graph->nodes) {
+    for (const GraphNode& node : testCase.graph->nodes) {
         if (node.desc) {
             descs.push_back(&*node.desc);
         }

@@ -15,8 +15,8 @@ ComPtr<IDMLOperator> createOperator(IDMLDevice* device, const OperatorDesc& desc
 /// The C structs for a Graph.
 class ApiGraph {
 public:
-    ApiGraph(IDMLDevice* device, const format::Graph& graph) : inputCount_(graph.inputs.size()) {
-        for (const format::GraphNode& node : graph.nodes) {
+    ApiGraph(IDMLDevice* device, const Graph& graph) : inputCount_(graph.inputs.size()) {
+        for (const GraphNode& node : graph.nodes) {
             addEdgesInto(node);
             if (node.desc) {
                 operators_.push_back(createOperator(device, *node.desc));
@@ -29,8 +29,8 @@ public:
             }
         }
         for (const auto& [name, source] : graph.outputs) {
-            const DML_OUTPUT_GRAPH_EDGE_DESC desc{UINT(source.node), UINT(source.index), UINT(outputEdges_.size()),
-                                                  name.c_str()};
+            const DML_OUTPUT_GRAPH_EDGE_DESC desc{UINT(source.value().node), UINT(source->index),
+                                                  UINT(outputEdges_.size()), name.c_str()};
             outputEdges_.push_back({DML_GRAPH_EDGE_TYPE_OUTPUT, keep(desc)});
         }
     }
@@ -50,11 +50,11 @@ public:
 
 private:
     /// For the node that is added next.
-    void addEdgesInto(const format::GraphNode& node) {
+    void addEdgesInto(const GraphNode& node) {
         const auto target = UINT(nodes_.size());
         for (UINT slot = 0; slot < node.inputs.size(); ++slot) {
-            const std::optional<format::GraphSource>& source = node.inputs[slot];
-            if (source && source->node == format::GraphSource::graphInput) {
+            const std::optional<GraphSource>& source = node.inputs[slot];
+            if (source && source->isGraphInput()) {
                 const DML_INPUT_GRAPH_EDGE_DESC desc{UINT(source->index), target, slot};
                 inputEdges_.push_back({DML_GRAPH_EDGE_TYPE_INPUT, keep(desc)});
             } else if (source) {
@@ -88,7 +88,7 @@ ComPtr<IDMLCompiledOperator> compile(IDMLDevice* device, const OperatorDesc& des
     return compiled;
 }
 
-ComPtr<IDMLCompiledOperator> compile(IDMLDevice* device, const format::Graph& graph, std::uint32_t executionFlags) {
+ComPtr<IDMLCompiledOperator> compile(IDMLDevice* device, const Graph& graph, std::uint32_t executionFlags) {
     ComPtr<IDMLDevice1> device1;
     com::check(device->QueryInterface(IID_PPV_ARGS(&device1)), "QueryInterface for IDMLDevice1");
     const ApiGraph apiGraph(device, graph);

@@ -2,13 +2,13 @@
 
 #include "backends/devices.h"
 #include "core/function_ref.h"
-#include "format/graph.h"
+#include "core/graph.h"
 
 namespace dmlref::conformance {
 
 /// Throw com::Error with the HRESULT of the call that refused.
 ComPtr<IDMLCompiledOperator> compile(IDMLDevice* device, const OperatorDesc& desc, std::uint32_t executionFlags);
-ComPtr<IDMLCompiledOperator> compile(IDMLDevice* device, const format::Graph& graph, std::uint32_t executionFlags);
+ComPtr<IDMLCompiledOperator> compile(IDMLDevice* device, const Graph& graph, std::uint32_t executionFlags);
 
 /// A compiled operator or graph that has been initialized.
 struct Program {

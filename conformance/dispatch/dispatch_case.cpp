@@ -14,20 +14,20 @@ std::vector<Slot> presentSlots(const OperatorDesc& desc, FieldKind direction) {
 }
 
 /// One node, whose edges are named like its slots.
-format::Graph graphOf(const std::string& name, const OperatorDesc& desc) {
-    format::Graph graph;
-    format::GraphNode& node = graph.nodes.emplace_back(format::GraphNode{.name = name, .desc = desc});
+Graph graphOf(const std::string& name, const OperatorDesc& desc) {
+    Graph graph;
+    GraphNode& node = graph.nodes.emplace_back(GraphNode{.name = name, .desc = desc});
     for (const Slot& slot : slotsOf(desc, FieldKind::Input)) {
         node.inputs.emplace_back();
         if (slot.tensor != nullptr) {
-            node.inputs.back() = format::GraphSource{.index = std::ssize(graph.inputs)};
+            node.inputs.back() = GraphSource{.index = std::ssize(graph.inputs)};
             graph.inputs.push_back(slot.name);
         }
     }
     const std::vector<Slot> outputs = slotsOf(desc, FieldKind::Output);
     for (Index index = 0; index < std::ssize(outputs); ++index) {
         if (outputs[index].tensor != nullptr) {
-            graph.outputs.push_back({outputs[index].name, {.node = 0, .index = index}});
+            graph.outputs.push_back({outputs[index].name, GraphSource{0, index}});
         }
     }
     return graph;

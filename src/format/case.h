@@ -1,7 +1,8 @@
 // Cases and results in memory. docs/file-formats.md describes their files.
 #pragma once
 
-#include "format/graph.h"
+#include "core/graph.h"
+#include "format/buffer.h"
 
 namespace dmlref::format {
 

@@ -22,7 +22,7 @@ public:
     }
 
     void addNode(const Json& nameValue, const GraphNode& node, Index position) {
-        const std::vector<Slot> outputs = node.desc ? slotsOf(*node.desc, FieldKind::Output) : std::vector<Slot>();
+        const std::vector<Slot> outputs = node.slots(FieldKind::Output);
         std::vector<Index> present;
         for (Index slot = 0; slot < std::ssize(outputs); ++slot) {
             if (outputs[slot].tensor != nullptr) {
@@ -58,35 +58,28 @@ GraphNode readNode(const Json& object, Index maxConstantBytes) {
         object.allowKeys({"name", "constant"});
         constant->allowKeys({"DataType", "values"});
         const DataType type = readDataType((*constant)["DataType"]);
-        node.constant =
+        Buffer values =
             readValues((*constant)["values"], type, maxConstantBytes / std::max<Index>(1, bytesOf(type, 1)));
+        node.constant = {type, values.count, std::move(values.bytes)};
     } else {
         node.desc = readOperatorDesc(object["type"], object["desc"]);
     }
     return node;
 }
 
-std::string sourceJson(const Graph& graph, GraphSource source) {
-    if (source.node == GraphSource::graphInput) {
-        return jsonString(graph.inputs[source.index]);
-    }
-    const GraphNode& node = graph.nodes[source.node];
-    return jsonString(node.desc ? node.name + '.' + slotsOf(*node.desc, FieldKind::Output)[source.index].name
-                                : node.name);
-}
-
 std::string nodeJson(const Graph& graph, const GraphNode& node) {
     JsonObject object;
     object.add("name", jsonString(node.name));
     if (!node.desc) {
+        const Buffer values = Buffer::of(node.constant.type, node.constant.count, node.constant.bytes.data());
         JsonObject constant;
-        constant.addText("DataType", toString(node.constant.type)).add("values", bufferJson(node.constant));
+        constant.addText("DataType", toString(node.constant.type)).add("values", bufferJson(values));
         return object.add("constant", constant.text()).text();
     }
     const std::vector<Slot> slots = slotsOf(*node.desc, FieldKind::Input);
     std::vector<std::string> sources(slots.size());
     for (std::size_t slot = 0; slot < node.inputs.size(); ++slot) {
-        sources[slot] = node.inputs[slot] ? sourceJson(graph, *node.inputs[slot]) : "";
+        sources[slot] = node.inputs[slot] ? jsonString(graph.nameOf(*node.inputs[slot])) : "";
     }
     object.addText("type", operatorTypeName(*node.desc)).add("desc", operatorDescJson(*node.desc));
     return object.add("inputs", slotValuesJson(slots, sources)).text();
@@ -110,7 +103,7 @@ Graph readGraph(const Json& object, Index maxConstantBytes) {
     }
     for (std::size_t position = 0; position < nodes.size(); ++position) {
         GraphNode& node = graph.nodes[position];
-        const std::vector<Slot> slots = node.desc ? slotsOf(*node.desc, FieldKind::Input) : std::vector<Slot>();
+        const std::vector<Slot> slots = node.slots(FieldKind::Input);
         node.inputs.resize(slots.size());
         if (const std::optional<Json> inputs = nodes[position].find("inputs")) {
             forEachSlotValue(*inputs, slots,
@@ -138,7 +131,7 @@ std::string graphJson(const Graph& graph, int indent) {
     }
     JsonObject outputs;
     for (const GraphOutput& output : graph.outputs) {
-        outputs.add(output.name, sourceJson(graph, output.source));
+        outputs.add(output.name, jsonString(graph.nameOf(output.source.value())));
     }
     JsonObject object;
     object.add("inputs", jsonList(inputs)).add("nodes", jsonList(nodes, nestedIndent(indent)));

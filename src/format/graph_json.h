@@ -1,7 +1,7 @@
 // The value of a case's "graph".
 #pragma once
 
-#include "format/graph.h"
+#include "core/graph.h"
 #include "format/json.h"
 
 namespace dmlref::format {

@@ -17,6 +17,19 @@ constexpr double safetyFactor = 4;
 
 using Buffer = std::vector<std::byte>;
 
+/// An operator of the graph. Its slots name values by number, or hold -1 for an absent tensor.
+struct Step {
+    const OperatorDesc* desc;
+    std::vector<Index> inputs;
+    std::vector<Index> outputs;
+};
+
+struct JudgedOutput {
+    std::string name;
+    Index value;
+    OutputBuffer buffer;
+};
+
 /// How far below and above the reference an element's legal values reach.
 struct Leeway {
     double down = 0;
@@ -42,9 +55,9 @@ Leeway leewayAt(const OutputCheck& check, Index i) {
 
 class GraphJudge {
 public:
-    GraphJudge(std::span<const GraphNode> nodes, std::span<const Bytes> values, Profile profile)
+    GraphJudge(std::span<const Step> nodes, std::span<const Bytes> values, Profile profile)
         : nodes_(nodes), given_(values), profile_(profile), tensors_(values.size()), leeways_(values.size()) {
-        for (const GraphNode& node : nodes) {
+        for (const Step& node : nodes) {
             const std::vector<Slot> slots = slotsOf(*node.desc, FieldKind::Output);
             for (std::size_t slot = 0; slot < slots.size(); ++slot) {
                 if (slots[slot].tensor != nullptr) {
@@ -55,9 +68,9 @@ public:
         exact_ = runAll([](Index, const OutputCheck&) {});
     }
 
-    Verdict judge(std::span<const GraphOutput> outputs) {
+    Verdict judge(std::span<const JudgedOutput> outputs) {
         Verdict verdict;
-        for (const GraphOutput& output : outputs) {
+        for (const JudgedOutput& output : outputs) {
             verdict.tensors.push_back(judge(output, outputs, verdict.estimated));
             verdict.tensors.back().name = output.name;
         }
@@ -67,7 +80,7 @@ public:
 private:
     using Values = std::vector<Buffer>;
 
-    std::vector<Bytes> inputsOf(const GraphNode& node, const Values& values) const {
+    std::vector<Bytes> inputsOf(const Step& node, const Values& values) const {
         std::vector<Bytes> inputs;
         for (const Index value : node.inputs) {
             inputs.push_back(value < 0 ? Bytes() : tensors_.at(value) != nullptr ? values[value] : given_[value]);
@@ -75,7 +88,7 @@ private:
         return inputs;
     }
 
-    static std::vector<OutputBuffer> outputsOf(const GraphNode& node, const Values& values) {
+    static std::vector<OutputBuffer> outputsOf(const Step& node, const Values& values) {
         std::vector<OutputBuffer> outputs;
         for (const Index value : node.outputs) {
             outputs.push_back({.actual = value < 0 ? Bytes() : values[value]});
@@ -84,7 +97,7 @@ private:
     }
 
     /// Calls `body(value, check)` for each output of a node's trial.
-    void forEachOutput(const GraphNode& node, Trial& trial, FunctionRef<void(Index, OutputCheck&)> body) const {
+    void forEachOutput(const Step& node, Trial& trial, FunctionRef<void(Index, OutputCheck&)> body) const {
         std::size_t present = 0;
         for (const Index value : node.outputs) {
             if (value >= 0 && tensors_[value] != nullptr) {
@@ -99,7 +112,7 @@ private:
         for (std::size_t value = 0; value < values.size(); ++value) {
             values[value].resize(tensors_[value] != nullptr ? tensors_[value]->totalBytes : 0);
         }
-        for (const GraphNode& node : nodes_) {
+        for (const Step& node : nodes_) {
             Trial trial(*node.desc, inputsOf(node, values), outputsOf(node, values), profile_);
             forEachOutput(node, trial, [&](Index value, OutputCheck& check) {
                 change(value, check);
@@ -112,7 +125,7 @@ private:
     /// Bounds every element of every node. Tells whether any has leeway.
     bool findLeeways() {
         bool any = false;
-        for (const GraphNode& node : nodes_) {
+        for (const Step& node : nodes_) {
             Trial trial(*node.desc, inputsOf(node, exact_), outputsOf(node, exact_), profile_);
             boundOpenElements(trial);
             forEachOutput(node, trial, [&](Index value, OutputCheck& check) {
@@ -136,10 +149,10 @@ private:
     }
 
     /// For each element of each graph output, the largest change in its node's exact result.
-    void findSpreads(std::span<const GraphOutput> outputs) {
+    void findSpreads(std::span<const JudgedOutput> outputs) {
         spreads_.resize(tensors_.size());
         std::vector<std::vector<double>> undisturbed(tensors_.size());
-        for (const GraphOutput& output : outputs) {
+        for (const JudgedOutput& output : outputs) {
             spreads_[output.value].resize(Dims(tensors_[output.value]->sizes).product());
         }
         const int runs = findLeeways() ? disturbedRuns : 0;
@@ -160,8 +173,8 @@ private:
         }
     }
 
-    TensorVerdict judge(const GraphOutput& output, std::span<const GraphOutput> all, bool& estimated) {
-        const auto node = std::find_if(nodes_.begin(), nodes_.end(), [&](const GraphNode& candidate) {
+    TensorVerdict judge(const JudgedOutput& output, std::span<const JudgedOutput> all, bool& estimated) {
+        const auto node = std::find_if(nodes_.begin(), nodes_.end(), [&](const Step& candidate) {
             return std::count(candidate.outputs.begin(), candidate.outputs.end(), output.value) != 0;
         });
         require(output.value >= 0 && node != nodes_.end(), output.name, output.value, "no node computes this value");
@@ -190,7 +203,7 @@ private:
         return verdict;
     }
 
-    std::span<const GraphNode> nodes_;
+    std::span<const Step> nodes_;
     std::span<const Bytes> given_;
     Profile profile_;
     // These go by value.
@@ -203,8 +216,42 @@ private:
 
 } // namespace
 
-Verdict judgeGraph(std::span<const GraphNode> nodes, std::span<const Bytes> values,
-                   std::span<const GraphOutput> outputs, Profile profile) {
+Verdict judgeGraph(const Graph& graph, std::span<const Bytes> inputs, std::span<const OutputBuffer> buffers,
+                   Profile profile) {
+    require(inputs.size() == graph.inputs.size(), "the number of inputs", inputs.size(), "the graph has {}",
+            graph.inputs.size());
+    require(buffers.size() == graph.outputs.size(), "the number of outputs", buffers.size(), "the graph has {}",
+            graph.outputs.size());
+    // The values are the graph's inputs, then each node's outputs.
+    std::vector<Bytes> values(inputs.begin(), inputs.end());
+    std::vector<Index> firstValue;
+    for (const GraphNode& node : graph.nodes) {
+        firstValue.push_back(std::ssize(values));
+        values.resize(values.size() + (node.desc ? node.slots(FieldKind::Output).size() : 1), node.constant.bytes);
+    }
+    const auto valueOf = [&](GraphSource source) {
+        return (source.isGraphInput() ? 0 : firstValue[source.node]) + source.index;
+    };
+    std::vector<Step> nodes;
+    for (const Index index : executionOrder(graph)) {
+        const GraphNode& node = graph.nodes[index];
+        if (!node.desc) {
+            continue;
+        }
+        Step& step = nodes.emplace_back(Step{&*node.desc});
+        for (const std::optional<GraphSource>& source : node.inputs) {
+            step.inputs.push_back(source ? valueOf(*source) : -1);
+        }
+        for (const Slot& slot : node.slots(FieldKind::Output)) {
+            step.outputs.push_back(slot.tensor == nullptr ? -1 : valueOf({index, std::ssize(step.outputs)}));
+        }
+    }
+    std::vector<JudgedOutput> outputs;
+    for (const auto& [name, source] : graph.outputs) {
+        require(source && graph.tensorAt(*source) != nullptr, "the graph's output", name,
+                "it must come from an operator");
+        outputs.push_back({name, valueOf(*source), buffers[outputs.size()]});
+    }
     Verdict verdict;
     onOracleThreads(Precision::Reference, [&] { verdict = GraphJudge(nodes, values, profile).judge(outputs); });
     return verdict;

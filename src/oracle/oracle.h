@@ -1,7 +1,7 @@
 // Judges what a backend computed: is it a bug, or rounding? docs/error-bounds.md derives the bounds.
 #pragma once
 
-#include "core/desc.h"
+#include "core/graph.h"
 #include "oracle/profile.h"
 #include "oracle/verdict.h"
 
@@ -27,27 +27,14 @@ struct OutputBuffer {
 Verdict judge(const OperatorDesc& desc, std::span<const Bytes> inputs, std::span<const OutputBuffer> outputs,
               Profile profile = Profile::Default);
 
-/// A node of a graph. Its slots name values by number, or hold -1 for an absent tensor.
-struct GraphNode {
-    const OperatorDesc* desc;
-    std::vector<Index> inputs;
-    std::vector<Index> outputs;
-};
-
-struct GraphOutput {
-    std::string name;
-    Index value;
-    OutputBuffer buffer;
-};
-
-/// `nodes` come in an order of execution. `values` has one entry per value: the contents of graph inputs and constants,
-/// and nothing for what nodes compute. The verdict has one tensor per entry of `outputs`.
+/// Takes one entry per input and per output of the graph, as `judge` does per slot. The verdict has one tensor per
+/// output. Throws InvalidArgument for an invalid graph too.
 ///
 /// An output is bounded as by `judge` when all that leads to its node is exact. Otherwise no useful bound exists, and
 /// the limit is an estimate (Verdict::estimated): the node's own bound, plus the spread seen when the graph is run
 /// again with every earlier node's results moved to the ends of their bounds.
-Verdict judgeGraph(std::span<const GraphNode> nodes, std::span<const Bytes> values,
-                   std::span<const GraphOutput> outputs, Profile profile = Profile::Default);
+Verdict judgeGraph(const Graph& graph, std::span<const Bytes> inputs, std::span<const OutputBuffer> outputs,
+                   Profile profile = Profile::Default);
 
 /// One or two sentences on an operator's error bound.
 std::string describeBound(OperatorType type);

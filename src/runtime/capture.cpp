@@ -2,7 +2,7 @@
 
 #include "format/case_file.h"
 #include "format/desc_json.h"
-#include "runtime/attention_cache.h"
+#include "ops/attention/cache.h"
 #include "runtime/messages.h"
 
 namespace dmlref::runtime {
@@ -68,7 +68,7 @@ void Capture::addDispatch(const ops::Operator& op, std::uint32_t executionFlags,
             }
         }
         for (std::size_t slot = 0; slot < outputs.size(); ++slot) {
-            if (op.outputs()[slot].tensor != nullptr && isReadToo(op, op.outputs()[slot])) {
+            if (op.outputs()[slot].tensor != nullptr && ops::isReadToo(op.desc(), op.outputs()[slot])) {
                 visit(op.outputs()[slot], outputs[slot]);
             }
         }

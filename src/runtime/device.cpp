@@ -119,25 +119,27 @@ HRESULT Device::CreateOperator(const DML_OPERATOR_DESC* desc, REFIID iid, void**
 
 HRESULT Device::CompileOperator(IDMLOperator* op, DML_EXECUTION_FLAGS flags, REFIID iid, void** result) noexcept {
     return create("CompileOperator", iid, result,
-                  [&] { return compile(Graph::of(own<Operator>(*this, op, "op").op), checkedFlags(flags)); });
+                  [&] { return compile(CheckedGraph::of(own<Operator>(*this, op, "op").op), checkedFlags(flags)); });
 }
 
 HRESULT Device::CompileGraph(const DML_GRAPH_DESC* desc, DML_EXECUTION_FLAGS flags, REFIID iid,
                              void** result) noexcept {
     return create("CompileGraph", iid, result, [&] {
-        Graph graph = Graph::from(com::dereference(desc, "desc"), [&](IDMLOperator* op, const std::string& field) {
-            return own<Operator>(*this, op, field).op;
-        });
-        for (const Node& node : graph.nodes) {
-            if (node.op == nullptr) {
-                requireFeatureLevel(context_->featureLevel(), DML_FEATURE_LEVEL_6_2, node.label + ", a constant,");
+        CheckedGraph graph =
+            CheckedGraph::from(com::dereference(desc, "desc"), [&](IDMLOperator* op, const std::string& field) {
+                return own<Operator>(*this, op, field).op;
+            });
+        for (Index node = 0; node < std::ssize(graph.operators); ++node) {
+            if (graph.operators[node] == nullptr) {
+                requireFeatureLevel(context_->featureLevel(), DML_FEATURE_LEVEL_6_2,
+                                    graph.graph.labelOf(node) + ", a constant,");
             }
         }
         return compile(std::move(graph), checkedFlags(flags));
     });
 }
 
-ComPtr<IDMLObject> Device::compile(Graph graph, std::uint32_t flags) {
+ComPtr<IDMLObject> Device::compile(CheckedGraph graph, std::uint32_t flags) {
     ComPtr<IDMLObject> compiled;
     // The size of a packed input depends on the device's settings.
     context_->executor().run([&] { compiled = com::make<CompiledOperator>(*this, std::move(graph), flags); });

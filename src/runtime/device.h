@@ -41,7 +41,7 @@ public:
 private:
     bool offers(REFIID iid) const noexcept override;
     HRESULT create(const char* method, REFIID iid, void** result, FunctionRef<ComPtr<IDMLObject>()> make) noexcept;
-    ComPtr<IDMLObject> compile(Graph graph, std::uint32_t flags);
+    ComPtr<IDMLObject> compile(CheckedGraph graph, std::uint32_t flags);
     HRESULT checkPageables(const char* method, UINT count, IDMLPageable* const* objects) noexcept;
 
     ComPtr<ID3D12Device> parent_;

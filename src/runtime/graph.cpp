@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <optional>
-#include <queue>
 
 namespace dmlref::runtime {
 namespace {
@@ -33,11 +32,11 @@ class GraphReader {
 public:
     using OperatorOf = FunctionRef<SharedOperator(IDMLOperator*, const std::string&)>;
 
-    Graph read(const DML_GRAPH_DESC& desc, OperatorOf operatorOf) {
+    CheckedGraph read(const DML_GRAPH_DESC& desc, OperatorOf operatorOf) {
         require(desc.InputCount <= maxPorts, "InputCount", desc.InputCount, "it must be at most {}", maxPorts);
         require(desc.OutputCount <= maxPorts, "OutputCount", desc.OutputCount, "it must be at most {}", maxPorts);
         require(desc.NodeCount != 0, "NodeCount", 0, "a graph needs a node");
-        graph_.inputCount = desc.InputCount;
+        graph_.inputs.resize(desc.InputCount);
         graph_.outputs.resize(desc.OutputCount);
         firstUses_.resize(desc.InputCount);
         outputEdges_.resize(desc.OutputCount);
@@ -52,36 +51,39 @@ public:
         addEdges<DML_OUTPUT_GRAPH_EDGE_DESC>("OutputEdges", desc.OutputEdges, desc.OutputEdgeCount,
                                              DML_GRAPH_EDGE_TYPE_OUTPUT, "OUTPUT");
         requireConnectedInputs();
-        sort();
+        requireNoCycle();
         // Single outputs may lack an edge: ONNX Runtime counts the optional outputs that a model leaves out.
         require(desc.OutputEdgeCount != 0, "OutputEdgeCount", 0, "a graph needs an output that has an edge");
-        return std::move(graph_);
+        return {std::move(graph_), std::move(operators_)};
     }
 
 private:
     struct Use {
-        std::size_t node;
-        std::size_t slot;
+        Index node;
+        Index slot;
     };
 
     void addNode(const DML_GRAPH_NODE_DESC& desc, OperatorOf operatorOf) {
-        const std::string position = fmt::format("Nodes[{}]", graph_.nodes.size());
-        const std::string number = fmt::format("node {}", graph_.nodes.size());
+        const Index index = std::ssize(graph_.nodes);
+        const std::string position = fmt::format("Nodes[{}]", index);
         const std::uint32_t type = rawValue(desc.Type);
-        Node& node = graph_.nodes.emplace_back();
+        GraphNode& node = graph_.nodes.emplace_back();
+        SharedOperator& op = operators_.emplace_back();
         if (type == DML_GRAPH_NODE_TYPE_OPERATOR) {
             const auto& fields = descOf<DML_OPERATOR_GRAPH_NODE_DESC>(desc, position);
-            node.label = labelOf(number, fields.Name);
-            node.op = operatorOf(fields.Operator, "Operator of " + node.label);
-            node.inputs.resize(node.op->inputs().size());
+            node.name = fields.Name != nullptr ? fields.Name : "";
+            op = operatorOf(fields.Operator, "Operator of " + graph_.labelOf(index));
+            node.desc = op->desc();
+            node.inputs.resize(op->inputs().size());
         } else if (type == DML_GRAPH_NODE_TYPE_CONSTANT) {
             const auto& fields = descOf<DML_CONSTANT_DATA_GRAPH_NODE_DESC>(desc, position);
-            node.label = labelOf(number, fields.Name);
-            require(fields.Data != nullptr, "Data of " + node.label, "null", "it must point to the constant");
-            require(fields.DataSize != 0, "DataSize of " + node.label, 0, "a constant cannot be empty");
-            const auto* bytes = static_cast<const std::byte*>(fields.Data);
-            node.constant.resize(fields.DataSize);
-            std::copy_n(bytes, fields.DataSize, node.constant.data());
+            node.name = fields.Name != nullptr ? fields.Name : "";
+            const std::string label = graph_.labelOf(index);
+            require(fields.Data != nullptr, "Data of " + label, "null", "it must point to the constant");
+            require(fields.DataSize != 0, "DataSize of " + label, 0, "a constant cannot be empty");
+            node.constant = {DataType::Uint8, static_cast<Index>(fields.DataSize),
+                             std::vector<std::byte>(fields.DataSize)};
+            std::copy_n(static_cast<const std::byte*>(fields.Data), fields.DataSize, node.constant.bytes.data());
         } else {
             refuse(position + ".Type", type, "it must be DML_GRAPH_NODE_TYPE_OPERATOR or DML_GRAPH_NODE_TYPE_CONSTANT");
         }
@@ -107,10 +109,10 @@ private:
     }
 
     void addEdge(const DML_INPUT_GRAPH_EDGE_DESC& edge, const std::string& label) {
-        require(edge.GraphInputIndex < graph_.inputCount, "GraphInputIndex", edge.GraphInputIndex,
-                "it must be below InputCount, which is {}", graph_.inputCount);
+        require(edge.GraphInputIndex < graph_.inputs.size(), "GraphInputIndex", edge.GraphInputIndex,
+                "it must be below InputCount, which is {}", graph_.inputs.size());
         const Use use{edge.ToNodeIndex, edge.ToNodeInputIndex};
-        const bool isOwned = connect({Source::Kind::GraphInput, edge.GraphInputIndex}, use, label).ownedByDml();
+        const bool isOwned = connect({GraphSource::graphInput, edge.GraphInputIndex}, use, label).ownedByDml();
         std::optional<Use>& first = firstUses_[edge.GraphInputIndex];
         if (!first) {
             first = use;
@@ -122,69 +124,68 @@ private:
     }
 
     void addEdge(const DML_INTERMEDIATE_GRAPH_EDGE_DESC& edge, const std::string& label) {
-        const Source source = nodeOutput(edge.FromNodeIndex, edge.FromNodeOutputIndex);
+        const GraphSource source = nodeOutput(edge.FromNodeIndex, edge.FromNodeOutputIndex);
         const Use use{edge.ToNodeIndex, edge.ToNodeInputIndex};
         const TensorDesc& to = connect(source, use, label);
-        const Node& from = graph_.nodes[source.index];
+        const Index from = source.node;
         if (to.ownedByDml()) {
-            refuse(describe(use), "OWNED_BY_DML", "only a graph input can feed it, not {}", describe(from));
+            refuse(describe(use), "OWNED_BY_DML", "only a graph input can feed it, not {}", graph_.describe(from));
         }
-        if (from.op == nullptr) {
+        if (operators_[from] == nullptr) {
             // ONNX Runtime leaves out the padding to a multiple of 4 bytes.
             const auto needed = static_cast<std::size_t>(bytesOf(to.type, to.bufferElements()));
-            if (from.constant.size() < needed) {
-                refuse("DataSize of " + describe(from), from.constant.size(), "{} needs {} bytes", describe(use),
-                       needed);
+            if (const std::size_t size = graph_.nodes[from].constant.bytes.size(); size < needed) {
+                refuse("DataSize of " + graph_.describe(from), size, "{} needs {} bytes", describe(use), needed);
             }
-        } else if (const Slot& output = from.op->outputs()[source.output]; output.tensor->totalBytes != to.totalBytes) {
+        } else if (const Slot& output = operators_[from]->outputs()[source.index];
+                   output.tensor->totalBytes != to.totalBytes) {
             refuse("TotalTensorSizeInBytes of " + describe(use), to.totalBytes,
-                   "it must equal that of {} of {}, which is {}", output.name, describe(from),
+                   "it must equal that of {} of {}, which is {}", output.name, graph_.describe(from),
                    output.tensor->totalBytes);
         }
     }
 
     void addEdge(const DML_OUTPUT_GRAPH_EDGE_DESC& edge, const std::string& label) {
-        const Source source = nodeOutput(edge.FromNodeIndex, edge.FromNodeOutputIndex);
-        const Node& from = graph_.nodes[source.index];
-        require(from.op != nullptr, "FromNodeIndex", edge.FromNodeIndex, "{} can feed only intermediate edges",
-                describe(from));
+        const GraphSource source = nodeOutput(edge.FromNodeIndex, edge.FromNodeOutputIndex);
+        const Index from = source.node;
+        require(operators_[from] != nullptr, "FromNodeIndex", edge.FromNodeIndex, "{} can feed only intermediate edges",
+                graph_.describe(from));
         require(edge.GraphOutputIndex < graph_.outputs.size(), "GraphOutputIndex", edge.GraphOutputIndex,
                 "it must be below OutputCount, which is {}", graph_.outputs.size());
         std::string& earlier = outputEdges_[edge.GraphOutputIndex];
         require(earlier.empty(), "GraphOutputIndex", edge.GraphOutputIndex, "{} feeds that output already", earlier);
         earlier = label;
-        graph_.outputs[edge.GraphOutputIndex] = source;
+        graph_.outputs[edge.GraphOutputIndex].source = source;
     }
 
-    const Node& nodeAt(const char* field, std::size_t index) const {
-        require(index < graph_.nodes.size(), field, index, "it must be below NodeCount, which is {}",
-                graph_.nodes.size());
-        return graph_.nodes[index];
+    /// Null for a constant.
+    const ops::Operator* operatorAt(const char* field, Index node) const {
+        require(node < std::ssize(operators_), field, node, "it must be below NodeCount, which is {}",
+                operators_.size());
+        return operators_[node].get();
     }
 
-    static void requireSlot(const char* field, std::size_t index, std::span<const Slot> slots, const Node& node) {
-        if (index >= slots.size()) {
-            refuse(field, index, "it must be below {} for {}", slots.size(), describe(node));
+    void requireSlot(const char* field, Index index, std::span<const Slot> slots, Index node) const {
+        if (index >= std::ssize(slots)) {
+            refuse(field, index, "it must be below {} for {}", slots.size(), graph_.describe(node));
         }
         if (slots[index].tensor == nullptr) {
-            refuse(field, index, "{} of {} is null, so it takes no edge", slots[index].name, describe(node));
+            refuse(field, index, "{} of {} is null, so it takes no edge", slots[index].name, graph_.describe(node));
         }
     }
 
-    Source nodeOutput(std::size_t nodeIndex, std::size_t output) const {
-        const Node& node = nodeAt("FromNodeIndex", nodeIndex);
-        if (node.op != nullptr) {
-            requireSlot("FromNodeOutputIndex", output, node.op->outputs(), node);
+    GraphSource nodeOutput(Index node, Index output) const {
+        if (const ops::Operator* op = operatorAt("FromNodeIndex", node)) {
+            requireSlot("FromNodeOutputIndex", output, op->outputs(), node);
         } else {
-            require(output == 0, "FromNodeOutputIndex", output, "{} has only output 0", describe(node));
+            require(output == 0, "FromNodeOutputIndex", output, "{} has only output 0", graph_.describe(node));
         }
-        return {Source::Kind::Node, nodeIndex, output};
+        return {node, output};
     }
 
-    const TensorDesc& connect(const Source& source, const Use& use, const std::string& label) {
-        const Node& node = nodeAt("ToNodeIndex", use.node);
-        requireSlot("ToNodeInputIndex", use.slot, node.op == nullptr ? std::span<const Slot>() : node.op->inputs(),
-                    node);
+    const TensorDesc& connect(const GraphSource& source, const Use& use, const std::string& label) {
+        const ops::Operator* op = operatorAt("ToNodeIndex", use.node);
+        requireSlot("ToNodeInputIndex", use.slot, op == nullptr ? std::span<const Slot>() : op->inputs(), use.node);
         std::string& earlier = inputEdges_[use.node][use.slot];
         if (!earlier.empty()) {
             refuse("ToNodeInputIndex", use.slot, "{} feeds {} already", earlier, describe(use));
@@ -195,8 +196,8 @@ private:
     }
 
     void requireConnectedInputs() const {
-        for (std::size_t node = 0; node < graph_.nodes.size(); ++node) {
-            for (std::size_t slot = 0; slot < inputEdges_[node].size(); ++slot) {
+        for (Index node = 0; node < std::ssize(graph_.nodes); ++node) {
+            for (Index slot = 0; slot < std::ssize(inputEdges_[node]); ++slot) {
                 if (slotOf({node, slot}).tensor != nullptr && inputEdges_[node][slot].empty()) {
                     refuse(describe({node, slot}), "unconnected", "an edge must lead to input {} of that node", slot);
                 }
@@ -204,66 +205,22 @@ private:
         }
     }
 
-    void sort() {
-        const std::size_t count = graph_.nodes.size();
-        std::vector<std::vector<std::size_t>> consumers(count);
-        std::vector<std::size_t> waitingFor(count);
-        std::priority_queue<std::size_t, std::vector<std::size_t>, std::greater<>> ready;
-        for (std::size_t node = 0; node < count; ++node) {
-            for (const Source& source : graph_.nodes[node].inputs) {
-                if (source.kind == Source::Kind::Node) {
-                    consumers[source.index].push_back(node);
-                    ++waitingFor[node];
-                }
-            }
-            if (waitingFor[node] == 0) {
-                ready.push(node);
-            }
-        }
-        while (!ready.empty()) {
-            graph_.order.push_back(ready.top());
-            ready.pop();
-            for (const std::size_t consumer : consumers[graph_.order.back()]) {
-                if (--waitingFor[consumer] == 0) {
-                    ready.push(consumer);
-                }
-            }
-        }
-        if (graph_.order.size() != count) {
-            refuseCycle(waitingFor);
+    void requireNoCycle() const {
+        try {
+            executionOrder(graph_);
+        } catch (const GraphCycle& cycle) {
+            throw InvalidArgument(fmt::format("{}: {}", inputEdges_[cycle.node][cycle.slot], cycle.what()));
         }
     }
 
-    /// Each node that still waits is fed by another that does, so walking upstream must come round.
-    [[noreturn]] void refuseCycle(const std::vector<std::size_t>& waitingFor) const {
-        const auto waits = [&](const Source& source) {
-            return source.kind == Source::Kind::Node && waitingFor[source.index] != 0;
-        };
-        std::vector<bool> seen(waitingFor.size());
-        std::size_t node = std::max_element(waitingFor.begin(), waitingFor.end()) - waitingFor.begin();
-        for (;;) {
-            seen[node] = true;
-            const std::vector<Source>& inputs = graph_.nodes[node].inputs;
-            const std::size_t slot = std::find_if(inputs.begin(), inputs.end(), waits) - inputs.begin();
-            if (seen[inputs[slot].index]) {
-                refuse(inputEdges_[node][slot], "part of a cycle", "it leads from {} to {}, on which that node depends",
-                       describe(graph_.nodes[inputs[slot].index]), describe(graph_.nodes[node]));
-            }
-            node = inputs[slot].index;
-        }
-    }
-
-    const Slot& slotOf(const Use& use) const { return graph_.nodes[use.node].op->inputs()[use.slot]; }
-
-    static std::string describe(const Node& node) {
-        return fmt::format("{} ({})", node.label, node.op == nullptr ? "a constant" : node.op->desc().schema->name);
-    }
+    const Slot& slotOf(const Use& use) const { return operators_[use.node]->inputs()[use.slot]; }
 
     std::string describe(const Use& use) const {
-        return fmt::format("{} of {}", slotOf(use).name, describe(graph_.nodes[use.node]));
+        return fmt::format("{} of {}", slotOf(use).name, graph_.describe(use.node));
     }
 
     Graph graph_;
+    std::vector<SharedOperator> operators_;
     /// The labels of the edges that end at each node's inputs and at the graph's outputs; empty where none does.
     std::vector<std::vector<std::string>> inputEdges_;
     std::vector<std::string> outputEdges_;
@@ -273,23 +230,12 @@ private:
 
 } // namespace
 
-Graph Graph::of(SharedOperator op) {
-    const auto sourcesOf = [](std::span<const Slot> slots, Source::Kind kind) {
-        std::vector<Source> sources(slots.size());
-        for (std::size_t slot = 0; slot < slots.size(); ++slot) {
-            if (slots[slot].tensor != nullptr) {
-                sources[slot] = kind == Source::Kind::Node ? Source{kind, 0, slot} : Source{kind, slot};
-            }
-        }
-        return sources;
-    };
-    return {.inputCount = op->inputs().size(),
-            .nodes = {Node{.op = op, .inputs = sourcesOf(op->inputs(), Source::Kind::GraphInput)}},
-            .outputs = sourcesOf(op->outputs(), Source::Kind::Node),
-            .order = {0}};
+CheckedGraph CheckedGraph::of(SharedOperator op) {
+    Graph graph = Graph::of(op->desc());
+    return {std::move(graph), {std::move(op)}, true};
 }
 
-Graph Graph::from(const DML_GRAPH_DESC& desc, GraphReader::OperatorOf operatorOf) {
+CheckedGraph CheckedGraph::from(const DML_GRAPH_DESC& desc, GraphReader::OperatorOf operatorOf) {
     return GraphReader().read(desc, operatorOf);
 }
 

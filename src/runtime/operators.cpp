@@ -15,7 +15,7 @@ std::shared_ptr<const Work> workOf(const Device& device, IUnknown* dispatchable,
     return work;
 }
 
-CompiledOperator::CompiledOperator(Device& device, Graph graph, std::uint32_t flags)
+CompiledOperator::CompiledOperator(Device& device, CheckedGraph graph, std::uint32_t flags)
     : Dispatchable(device, "compiled operator"),
       execution(std::make_shared<Execution>(device.context(), identity(), std::move(graph), flags)) {}
 

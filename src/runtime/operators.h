@@ -31,7 +31,7 @@ public:
 
 class CompiledOperator final : public Dispatchable<IDMLCompiledOperator> {
 public:
-    CompiledOperator(Device& device, Graph graph, std::uint32_t flags);
+    CompiledOperator(Device& device, CheckedGraph graph, std::uint32_t flags);
 
     std::shared_ptr<const Work> work() const override { return execution; }
 

@@ -1,6 +1,6 @@
 #include "runtime/program.h"
 
-#include "runtime/attention_cache.h"
+#include "ops/attention/cache.h"
 #include "runtime/buffer_layout.h"
 
 #include <algorithm>
@@ -31,15 +31,17 @@ bool haveSameLayout(const TensorDesc& first, const TensorDesc& second) {
 
 class Program::Planner {
 public:
-    Planner(Graph& graph, Program& program) : graph_(graph), program_(program), values_(graph.nodes.size()) {}
+    Planner(CheckedGraph& checked, Program& program)
+        : graph_(checked.graph), operators_(checked.operators), isLoneOperator_(checked.isLoneOperator),
+          program_(program), values_(operators_.size()) {}
 
     void plan() {
         addPorts();
         countReaders();
         placeGraphInputs();
         placeGraphOutputs();
-        for (const std::size_t node : graph_.order) {
-            if (graph_.nodes[node].op != nullptr) {
+        for (const Index node : executionOrder(graph_)) {
+            if (operators_[node] != nullptr) {
                 addStep(node);
             } else {
                 addConstant(node);
@@ -58,8 +60,7 @@ private:
     };
 
     void addPorts() {
-        const Node& first = graph_.nodes[0];
-        const ops::Operator* alone = first.label.empty() ? first.op.get() : nullptr;
+        const ops::Operator* alone = isLoneOperator_ ? operators_[0].get() : nullptr;
         program_.summary_ = alone != nullptr ? alone->desc().schema->name
                                              : fmt::format("graph of {} node{}", graph_.nodes.size(),
                                                            graph_.nodes.size() == 1 ? "" : "s");
@@ -72,7 +73,7 @@ private:
             return Port{.name = slot.name, .role = role, .whyUnbound = slot.tensor == nullptr ? absentTensor : nullptr};
         };
         std::vector<Port>& ports = program_.ports_;
-        for (std::size_t input = 0; input < graph_.inputCount; ++input) {
+        for (std::size_t input = 0; input < graph_.inputs.size(); ++input) {
             ports.push_back(portOf(Port::Role::Input, input));
         }
         program_.initializerPorts_ = ports;
@@ -87,27 +88,28 @@ private:
 
     void countReaders() {
         for (std::size_t node = 0; node < values_.size(); ++node) {
-            const SharedOperator& op = graph_.nodes[node].op;
+            const SharedOperator& op = operators_[node];
             values_[node].resize(op == nullptr ? 1 : op->outputs().size());
         }
-        for (const Node& node : graph_.nodes) {
-            for (const Source& source : node.inputs) {
-                if (source.kind == Source::Kind::Node) {
-                    ++valueOf(source).readersLeft;
+        for (const GraphNode& node : graph_.nodes) {
+            for (const std::optional<GraphSource>& source : node.inputs) {
+                if (source && !source->isGraphInput()) {
+                    ++valueOf(*source).readersLeft;
                 }
             }
         }
     }
 
     void placeGraphInputs() {
-        for (const Node& node : graph_.nodes) {
-            for (std::size_t slot = 0; slot < node.inputs.size(); ++slot) {
-                if (node.inputs[slot].kind != Source::Kind::GraphInput) {
+        for (std::size_t node = 0; node < operators_.size(); ++node) {
+            for (std::size_t slot = 0; slot < graph_.nodes[node].inputs.size(); ++slot) {
+                const std::optional<GraphSource>& source = graph_.nodes[node].inputs[slot];
+                if (!source || !source->isGraphInput()) {
                     continue;
                 }
-                const TensorDesc& tensor = *node.op->inputs()[slot].tensor;
-                Port& atExecution = program_.ports_[node.inputs[slot].index];
-                Port& atInitialization = program_.initializerPorts_[node.inputs[slot].index];
+                const TensorDesc& tensor = *operators_[node]->inputs()[slot].tensor;
+                Port& atExecution = program_.ports_[source->index];
+                Port& atInitialization = program_.initializerPorts_[source->index];
                 if (tensor.ownedByDml()) {
                     accommodate(atInitialization, tensor);
                     atExecution.whyUnbound = "it is OWNED_BY_DML, so it is bound only to the initializer";
@@ -117,7 +119,7 @@ private:
                 }
             }
         }
-        for (std::size_t input = 0; input < graph_.inputCount; ++input) {
+        for (std::size_t input = 0; input < graph_.inputs.size(); ++input) {
             const std::uint64_t ownedBytes = program_.initializerPorts_[input].bytes;
             if (ownedBytes == 0) {
                 inputPlaces_.push_back({input});
@@ -133,14 +135,14 @@ private:
 
     void placeGraphOutputs() {
         for (std::size_t output = 0; output < graph_.outputs.size(); ++output) {
-            const Source& source = graph_.outputs[output];
-            if (source.kind == Source::Kind::None) {
+            const std::optional<GraphSource>& source = graph_.outputs[output].source;
+            if (!source) {
                 continue;
             }
-            const std::size_t port = graph_.inputCount + output;
-            const TensorDesc& tensor = *graph_.nodes[source.index].op->outputs()[source.output].tensor;
+            const std::size_t port = graph_.inputs.size() + output;
+            const TensorDesc& tensor = *graph_.tensorAt(*source);
             accommodate(program_.ports_[port], tensor);
-            if (Place& place = valueOf(source).place; place.port == Place::noPort) {
+            if (Place& place = valueOf(*source).place; place.port == Place::noPort) {
                 place.port = port;
             } else {
                 program_.outputCopies_.push_back({place.port, {port}, tensor.totalBytes});
@@ -148,26 +150,26 @@ private:
         }
     }
 
-    void addConstant(std::size_t node) {
-        std::vector<std::byte>& bytes = program_.constants_.emplace_back(std::move(graph_.nodes[node].constant));
+    void addConstant(Index node) {
+        std::vector<std::byte>& bytes = program_.constants_.emplace_back(std::move(graph_.nodes[node].constant.bytes));
         bytes.resize(roundUp(std::ssize(bytes), 4));
         values_[node][0].place.constant = bytes.data();
     }
 
-    void addStep(std::size_t index) {
-        Node& node = graph_.nodes[index];
-        Step step{node.op, std::move(node.label)};
+    void addStep(Index index) {
+        const GraphNode& node = graph_.nodes[index];
+        Step step{operators_[index], isLoneOperator_ ? "" : graph_.labelOf(index)};
         for (std::size_t slot = 0; slot < node.inputs.size(); ++slot) {
-            step.places.push_back(placeInput(node, slot));
+            step.places.push_back(placeInput(*step.op, slot, node.inputs[slot]));
         }
-        for (std::size_t slot = 0; slot < values_[index].size(); ++slot) {
+        for (Index slot = 0; slot < std::ssize(values_[index]); ++slot) {
             Value& value = values_[index][slot];
-            const TensorDesc* tensor = node.op->outputs()[slot].tensor;
+            const TensorDesc* tensor = step.op->outputs()[slot].tensor;
             if (tensor != nullptr && value.place.port == Place::noPort) {
                 value.bytes = tensor->totalBytes;
                 value.place = {program_.temporaryPort(), temporary_.allocate(value.bytes)};
-                if (const std::optional<CacheLoad> load = findCacheLoad(graph_, index, slot)) {
-                    const Place earlierRows{graph_.inputCount + load->graphOutput};
+                if (const std::optional<ops::CacheLoad> load = ops::findCacheLoad(graph_, {index, slot})) {
+                    const Place earlierRows{graph_.inputs.size() + load->graphOutput};
                     program_.steps_.push_back({load->cast, "the cache of " + step.label, {earlierRows, value.place}});
                 }
             }
@@ -175,10 +177,10 @@ private:
         }
         program_.steps_.push_back(std::move(step));
         // Only now, so that no output of a step shares memory with one of its inputs.
-        for (const Source& source : node.inputs) {
-            if (source.kind == Source::Kind::Node) {
-                --valueOf(source).readersLeft;
-                releaseIfDead(valueOf(source));
+        for (const std::optional<GraphSource>& source : node.inputs) {
+            if (source && !source->isGraphInput()) {
+                --valueOf(*source).readersLeft;
+                releaseIfDead(valueOf(*source));
             }
         }
         for (const Value& value : values_[index]) {
@@ -186,13 +188,12 @@ private:
         }
     }
 
-    Place placeInput(const Node& node, std::size_t slot) {
-        const Source& source = node.inputs[slot];
-        if (source.kind != Source::Kind::GraphInput) {
-            return source.kind == Source::Kind::Node ? valueOf(source).place : Place{};
+    Place placeInput(const ops::Operator& op, std::size_t slot, const std::optional<GraphSource>& source) {
+        if (!source || !source->isGraphInput()) {
+            return source ? valueOf(*source).place : Place{};
         }
-        Place place = inputPlaces_[source.index];
-        if (const Index packedBytes = node.op->packedBytes(static_cast<Index>(slot)); packedBytes != 0) {
+        Place place = inputPlaces_[source->index];
+        if (const Index packedBytes = op.packedBytes(static_cast<Index>(slot)); packedBytes != 0) {
             place.packedOffset = persistent_.allocate(packedBytes);
         }
         return place;
@@ -204,9 +205,11 @@ private:
         }
     }
 
-    Value& valueOf(const Source& source) { return values_[source.index][source.output]; }
+    Value& valueOf(GraphSource source) { return values_[source.node][source.index]; }
 
     Graph& graph_;
+    const std::vector<SharedOperator>& operators_;
+    bool isLoneOperator_;
     Program& program_;
     /// By node and output.
     std::vector<std::vector<Value>> values_;
@@ -215,7 +218,7 @@ private:
     BufferLayout persistent_;
 };
 
-Program::Program(Graph graph) : stamp_(nextStamp++), inputCount_(graph.inputCount) {
+Program::Program(CheckedGraph graph) : stamp_(nextStamp++), inputCount_(graph.graph.inputs.size()) {
     Planner(graph, *this).plan();
 }
 

@@ -9,11 +9,11 @@ namespace dmlref::runtime {
 /// Immutable, so any number of threads may run it.
 class Program {
 public:
-    /// Sees each operator just before it runs. The label is Node::label.
+    /// Sees each operator just before it runs. The label is Graph::labelOf, or empty for a lone operator.
     using Observer = FunctionRef<void(const ops::Operator& op, const std::string& label, std::span<const Memory> inputs,
                                       std::span<const Memory> outputs)>;
 
-    explicit Program(Graph graph);
+    explicit Program(CheckedGraph graph);
 
     /// "GEMM", or "graph of 12 nodes".
     const std::string& summary() const { return summary_; }

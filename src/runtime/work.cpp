@@ -49,7 +49,7 @@ void Work::run(const interop::Bindings& bindings, std::span<std::byte* const> da
     }
 }
 
-Execution::Execution(std::shared_ptr<Context> context, std::shared_ptr<com::Identity> dispatchable, Graph graph,
+Execution::Execution(std::shared_ptr<Context> context, std::shared_ptr<com::Identity> dispatchable, CheckedGraph graph,
                      std::uint32_t flags)
     : Work(std::move(context), std::move(dispatchable)), program_(std::move(graph)), flags_(flags) {
     ports_.assign(program_.ports().begin(), program_.ports().end());

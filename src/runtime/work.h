@@ -50,7 +50,7 @@ private:
 /// Runs a compiled operator or graph.
 class Execution final : public Work {
 public:
-    Execution(std::shared_ptr<Context> context, std::shared_ptr<com::Identity> dispatchable, Graph graph,
+    Execution(std::shared_ptr<Context> context, std::shared_ptr<com::Identity> dispatchable, CheckedGraph graph,
               std::uint32_t flags);
 
     const Program& program() const { return program_; }

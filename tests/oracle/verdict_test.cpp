@@ -122,11 +122,13 @@ TEST_CASE("a graph's limits allow for the errors of earlier nodes") {
             result.push_back(static_cast<float>(std::exp(x[i]) * (1 + errorOfExp)) - y[i]);
         }
         const format::Buffer actual = bufferOf(Float32, result);
-        const oracle::GraphNode nodes[] = {{&*first.desc, {0}, {2}}, {&*second.desc, {2, 1}, {3}}};
-        const oracle::Bytes values[] = {
-            first.inputs.at("InputTensor").bytes, second.inputs.at("BTensor").bytes, {}, {}};
-        const oracle::GraphOutput outputs[] = {{"difference", 3, {actual.bytes}}};
-        return oracle::judgeGraph(nodes, values, outputs);
+        const Graph graph{{"x", "y"},
+                          {{"exp", first.desc, {GraphSource{.index = 0}}},
+                           {"subtract", second.desc, {GraphSource{.node = 0}, GraphSource{.index = 1}}}},
+                          {{"difference", GraphSource{.node = 1}}}};
+        const oracle::Bytes inputs[] = {first.inputs.at("InputTensor").bytes, second.inputs.at("BTensor").bytes};
+        const oracle::OutputBuffer outputs[] = {{actual.bytes}};
+        return oracle::judgeGraph(graph, inputs, outputs);
     };
     CHECK(judge(3e-7).passed());
     const Verdict wrong = judge(2e-5);
