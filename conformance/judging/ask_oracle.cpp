@@ -42,7 +42,7 @@ private:
 
 oracle::Verdict askOracle(const Case& testCase, const format::Buffers& outputs, oracle::Profile profile) {
     if ((testCase.executionFlags & format::allowHalfPrecisionFlag) != 0) {
-        profile = oracle::Profile::Half;
+        profile = profile | oracle::Profile(model::halfPrecision);
     }
     OutputBuffers buffers(testCase, outputs);
     std::vector<oracle::Bytes> inputs;

@@ -57,11 +57,7 @@ bool completeOutputs(const Case& testCase, Result& result, Outcome& outcome) {
 } // namespace
 
 Options JudgeOptions::options() {
-    Option profiles{"--profile", &profile, "The arithmetic that the backend may use"};
-    for (const oracle::ProfileInfo& info : oracle::allProfiles()) {
-        profiles.choices.emplace_back(info.name);
-        profiles.help += fmt::format("\n{}: {}", info.name, info.description);
-    }
+    const Option profiles{"--profile", &profile, "The arithmetic that the backend may use: " + oracle::Profile::help()};
     return {profiles, {"--exact", &exact, "Demand the reference's bits; of the reference itself, the expected bits"}};
 }
 
@@ -128,7 +124,7 @@ void Judge::judgeRefusal(const Case& testCase, const Result& result, bool isFrom
 }
 
 void Judge::judgeByOracle(const Case& testCase, Buffers outputs, Outcome& outcome) {
-    const oracle::Profile profile = oracle::findProfile(options_.profile).value();
+    const oracle::Profile profile = oracle::Profile::parse(options_.profile);
     const auto hasIgnored = [](const auto& expected) { return !expected.second.ignored.empty(); };
     if (std::any_of(testCase.expected.begin(), testCase.expected.end(), hasIgnored)) {
         const Buffers reference = referenceOutputs(testCase);

@@ -72,7 +72,11 @@ std::string outcomeJson(const Outcome& outcome) {
         for (const oracle::TensorVerdict& tensor : outcome.verdict.tensors) {
             tensors.push_back(tensorJson(tensor));
         }
-        object.add("tensors", jsonList(tensors)).add("readings", textList(outcome.verdict.readings));
+        std::vector<std::string> readings;
+        for (const oracle::Reading& reading : outcome.verdict.readings) {
+            readings.push_back(reading.text);
+        }
+        object.add("tensors", jsonList(tensors)).add("readings", textList(readings));
     }
     if (outcome.medianSeconds) {
         object.add("median_ms", fmt::format("{:.6g}", *outcome.medianSeconds * 1e3));

@@ -21,6 +21,6 @@ void examine(Trial& trial, Effort effort);
 TensorVerdict verdictOn(const OutputCheck& check, const TensorDesc& tensor, const OutputBuffer& buffer);
 
 Verdict judge(const OperatorDesc& desc, std::span<const Bytes> inputs, std::span<const OutputBuffer> outputs,
-              Profile profile, Effort effort);
+              const Profile& profile, Effort effort);
 
 } // namespace dmlref::oracle

@@ -55,7 +55,7 @@ Leeway leewayAt(const OutputCheck& check, Index i) {
 
 class GraphJudge {
 public:
-    GraphJudge(std::span<const Step> nodes, std::span<const Bytes> values, Profile profile)
+    GraphJudge(std::span<const Step> nodes, std::span<const Bytes> values, const Profile& profile)
         : nodes_(nodes), given_(values), profile_(profile), tensors_(values.size()), leeways_(values.size()) {
         for (const Step& node : nodes) {
             const std::vector<Slot> slots = slotsOf(*node.desc, FieldKind::Output);
@@ -205,7 +205,7 @@ private:
 
     std::span<const Step> nodes_;
     std::span<const Bytes> given_;
-    Profile profile_;
+    const Profile& profile_;
     // These go by value.
     /// Null for what no node computes.
     std::vector<const TensorDesc*> tensors_;
@@ -217,7 +217,7 @@ private:
 } // namespace
 
 Verdict judgeGraph(const Graph& graph, std::span<const Bytes> inputs, std::span<const OutputBuffer> buffers,
-                   Profile profile) {
+                   const Profile& profile) {
     require(inputs.size() == graph.inputs.size(), "the number of inputs", inputs.size(), "the graph has {}",
             graph.inputs.size());
     require(buffers.size() == graph.outputs.size(), "the number of outputs", buffers.size(), "the graph has {}",

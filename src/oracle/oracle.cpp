@@ -41,7 +41,7 @@ std::vector<std::byte> flushedCopy(Bytes bytes) {
 }
 
 /// Arithmetic may read float32 subnormals as 0. This settles the elements that are right for inputs read that way.
-void allowFlushedInputs(Trial& trial, const Question& question, Profile profile) {
+void allowFlushedInputs(Trial& trial, const Question& question, const Profile& profile) {
     const std::vector<Slot> slots = slotsOf(question.desc, FieldKind::Input);
     std::vector<std::vector<std::byte>> copies(slots.size());
     std::vector<Bytes> inputs(question.inputs.begin(), question.inputs.end());
@@ -70,7 +70,7 @@ void allowFlushedInputs(Trial& trial, const Question& question, Profile profile)
 }
 
 /// Examines the trial, and tells whether its values pass.
-bool decide(Trial& trial, const Question& question, Profile profile) {
+bool decide(Trial& trial, const Question& question, const Profile& profile) {
     examine(trial, question.effort);
     if (!trial.anyOpen() || valuesPass(trial)) {
         return true;
@@ -81,41 +81,33 @@ bool decide(Trial& trial, const Question& question, Profile profile) {
     return valuesPass(trial);
 }
 
-/// "passes under the ... profile", for the strictest profile where that is so.
-std::optional<std::string> looserProfileThatPasses(const Question& question, Profile profile) {
-    const Rule& rule = ruleFor(question.desc);
-    for (const Profile looser : {Profile::Tf32, Profile::Half}) {
-        if (looser <= profile || rule.work != Work::Computes || (looser == Profile::Tf32 && !rule.multipliesMatrices)) {
-            continue;
-        }
+std::string looserProfileThatPasses(const Question& question, const Profile& profile) {
+    for (const char* name : {"tf32", "half"}) {
+        const Profile looser = profile | Profile::parse(name);
         Trial trial(question.desc, question.inputs, question.outputs, looser);
         if (decide(trial, question, looser)) {
-            return fmt::format("passes under the {} profile (--profile {})",
-                               looser == Profile::Tf32 ? "TF32" : "half-precision", nameOf(looser));
+            return looser.text();
         }
     }
-    return std::nullopt;
+    return "";
 }
 
-Verdict answer(const Question& question, Profile profile) {
+Verdict answer(const Question& question, const Profile& profile) {
     Trial trial(question.desc, question.inputs, question.outputs, profile);
     const bool valuesAreRight = decide(trial, question, profile);
-    const auto looser = valuesAreRight ? std::nullopt : looserProfileThatPasses(question, profile);
-
-    Verdict verdict;
+    Verdict verdict{.arithmetic = profile.inForce(question.desc).text(),
+                    .passesUnder = valuesAreRight ? "" : looserProfileThatPasses(question, profile)};
     const std::vector<Slot> slots = slotsOf(question.desc, FieldKind::Output);
     for (std::size_t slot = 0; slot < slots.size(); ++slot) {
         if (slots[slot].tensor != nullptr) {
             const OutputCheck& check = trial.outputs()[verdict.tensors.size()];
-            TensorVerdict& tensor =
-                verdict.tensors.emplace_back(verdictOn(check, *slots[slot].tensor, question.outputs[slot]));
-            if (looser && !tensor.errorOverBound.empty()) {
-                tensor.likelyCauses.push_back(*looser);
-            }
+            verdict.tensors.emplace_back(verdictOn(check, *slots[slot].tensor, question.outputs[slot]));
         }
     }
     if (!valuesAreRight) {
-        verdict.readings = readingsTouchedBy(trial);
+        for (const std::string& text : readingsTouchedBy(trial)) {
+            verdict.readings.push_back({question.desc.schema->name, text});
+        }
     }
     return verdict;
 }
@@ -159,15 +151,36 @@ TensorVerdict verdictOn(const OutputCheck& check, const TensorDesc& tensor, cons
 }
 
 Verdict judge(const OperatorDesc& desc, std::span<const Bytes> inputs, std::span<const OutputBuffer> outputs,
-              Profile profile, Effort effort) {
+              const Profile& profile, Effort effort) {
     Verdict verdict;
     onOracleThreads(Precision::Reference, [&] { verdict = answer({desc, inputs, outputs, effort}, profile); });
     return verdict;
 }
 
 Verdict judge(const OperatorDesc& desc, std::span<const Bytes> inputs, std::span<const OutputBuffer> outputs,
-              Profile profile) {
+              const Profile& profile) {
     return judge(desc, inputs, outputs, profile, Effort::Least);
+}
+
+std::vector<ElementLimits> limitsOf(const OperatorDesc& desc, std::span<const Bytes> inputs, const Profile& profile) {
+    std::vector<std::vector<std::byte>> zeros;
+    std::vector<OutputBuffer> outputs;
+    for (const Slot& slot : slotsOf(desc, FieldKind::Output)) {
+        outputs.push_back({zeros.emplace_back(slot.tensor == nullptr ? 0 : slot.tensor->totalBytes)});
+    }
+    std::vector<ElementLimits> all;
+    onOracleThreads(Precision::Reference, [&] {
+        Trial trial(desc, inputs, outputs, profile);
+        boundOpenElements(trial);
+        for (const OutputCheck& check : trial.outputs()) {
+            ElementLimits& limits = all.emplace_back(ElementLimits{check.name()});
+            for (Index i = 0; i < check.count(); ++i) {
+                limits.exact.push_back(check.exactAt(i));
+                limits.limit.push_back(check.isUndefined(i) ? INFINITY : check.boundAt(i).error.limit());
+            }
+        }
+    });
+    return all;
 }
 
 } // namespace dmlref::oracle

@@ -25,7 +25,7 @@ struct OutputBuffer {
 /// says, on the threads that DMLREF_THREADS allows; any number of threads may call it. Throws InvalidArgument for an
 /// invalid desc, or a buffer that is too small.
 Verdict judge(const OperatorDesc& desc, std::span<const Bytes> inputs, std::span<const OutputBuffer> outputs,
-              Profile profile = Profile::Default);
+              const Profile& profile = {});
 
 /// Takes one entry per input and per output of the graph, as `judge` does per slot. The verdict has one tensor per
 /// output. Throws InvalidArgument for an invalid graph too.
@@ -34,7 +34,20 @@ Verdict judge(const OperatorDesc& desc, std::span<const Bytes> inputs, std::span
 /// the limit is an estimate (Verdict::estimated): the node's own bound, plus the spread seen when the graph is run
 /// again with every earlier node's results moved to the ends of their bounds.
 Verdict judgeGraph(const Graph& graph, std::span<const Bytes> inputs, std::span<const OutputBuffer> outputs,
-                   Profile profile = Profile::Default);
+                   const Profile& profile = {});
+
+/// What an output may be, element by element in row-major order.
+struct ElementLimits {
+    std::string name;
+    /// The true values, unrounded.
+    std::vector<double> exact;
+    /// The largest legal distance from them, the last rounding included. Infinite where any value is legal.
+    std::vector<double> limit;
+};
+
+/// One entry for each output that is present.
+std::vector<ElementLimits> limitsOf(const OperatorDesc& desc, std::span<const Bytes> inputs,
+                                    const Profile& profile = {});
 
 /// One or two sentences on an operator's error bound.
 std::string describeBound(OperatorType type);

@@ -50,15 +50,15 @@ bool isNearest(In trial) {
 
 } // namespace
 
-const char* Reading::text() const {
+const char* OpenPoint::text() const {
     const std::span<const char* const> points = schemaOf(operators.front()).openPoints;
     const auto found = std::find_if(points.begin(), points.end(),
                                     [&](std::string_view point) { return point.find(words) != point.npos; });
     return found == points.end() ? nullptr : *found;
 }
 
-std::span<const Reading> allReadings() {
-    static const Reading readings[] = {
+std::span<const OpenPoint> allReadings() {
+    static const OpenPoint readings[] = {
         {{ElementWiseAdd, ElementWiseSubtract, ElementWiseMultiply, ElementWiseDifferenceSquare,
           ActivationParameterizedRelu, Reduce, CumulativeSummation, CumulativeProduct},
          "Integer overflow",
@@ -139,7 +139,7 @@ std::span<const Reading> allReadings() {
 
 std::vector<std::string> readingsTouchedBy(const Trial& trial) {
     std::vector<std::string> texts;
-    for (const Reading& reading : allReadings()) {
+    for (const OpenPoint& reading : allReadings()) {
         const bool applies = std::count(reading.operators.begin(), reading.operators.end(), trial.type()) != 0;
         if (applies && reading.text() != nullptr && reading.isTouched(trial)) {
             texts.emplace_back(reading.text());

@@ -5,7 +5,7 @@
 namespace dmlref::oracle {
 
 /// A point that Microsoft does not document, where our reading decides results that the bounds hold a backend to.
-struct Reading {
+struct OpenPoint {
     /// The operators that it bears on. The operator table has its text under the first.
     std::vector<OperatorType> operators;
     /// Words that tell it from that operator's other open points.
@@ -17,7 +17,7 @@ struct Reading {
     const char* text() const;
 };
 
-std::span<const Reading> allReadings();
+std::span<const OpenPoint> allReadings();
 
 /// The text of each reading that the trial's results depend on.
 std::vector<std::string> readingsTouchedBy(const Trial& trial);

@@ -68,9 +68,9 @@ void onOracleThreads(Precision precision, FunctionRef<void()> work) {
 }
 
 Trial::Trial(const OperatorDesc& desc, std::span<const Bytes> inputs, std::span<const OutputBuffer> outputs,
-             Profile profile)
+             const Profile& profile)
     : desc_(desc), reference_(withPackedOutputs(desc)), inputs_(inputs.size()),
-      arithmetic_(profile, floatTypeOf(reference_)) {
+      arithmetic_(profile.inForce(desc), floatTypeOf(reference_)) {
     const std::vector<Slot> outputSlots = slotsOf(desc_, FieldKind::Output);
     requireOnePerSlot("The number of inputs", inputs.size(), reference_.inputs().size(), desc);
     requireOnePerSlot("The number of outputs", outputs.size(), outputSlots.size(), desc);

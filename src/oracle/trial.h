@@ -14,7 +14,7 @@ class Trial {
 public:
     /// Runs the reference; call it on the oracle's threads. The arguments are those of `judge`, and must outlive this.
     Trial(const OperatorDesc& desc, std::span<const Bytes> inputs, std::span<const OutputBuffer> outputs,
-          Profile profile);
+          const Profile& profile);
 
     const OperatorDesc& desc() const { return desc_; }
     OperatorType type() const { return desc_.type(); }

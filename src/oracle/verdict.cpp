@@ -14,6 +14,10 @@ std::string withBits(Scalar value) {
     return fmt::format("{} (0x{:0{}x})", number, value.bits, bitsOf(value.type) / 4);
 }
 
+bool hasWrongValues(const TensorVerdict& tensor) {
+    return tensor.failing > 0 || (tensor.statistic && !tensor.statistic->passed());
+}
+
 std::string describeFailure(const TensorVerdict& tensor) {
     const ElementFacts& worst = tensor.worst;
     std::string text = fmt::format("{}: {} of {} elements fail ({:.3g}%)\n", tensor.name, tensor.failing,
@@ -38,9 +42,19 @@ std::string describeFailure(const TensorVerdict& tensor) {
 
 } // namespace
 
+Status Verdict::status() const {
+    return firstFailure() != nullptr ? Status::Fail : reason().empty() ? Status::Pass : Status::Inconclusive;
+}
+
 const TensorVerdict* Verdict::firstFailure() const {
-    const auto found = std::find_if(tensors.begin(), tensors.end(), [](auto& tensor) { return !tensor.passed(); });
+    const auto found = std::find_if(tensors.begin(), tensors.end(), [](auto& tensor) { return tensor.failed(); });
     return found == tensors.end() ? nullptr : &*found;
+}
+
+std::string Verdict::reason() const {
+    const auto found = std::find_if(tensors.begin(), tensors.end(),
+                                    [](auto& tensor) { return tensor.status() == Status::Inconclusive; });
+    return found == tensors.end() ? "" : fmt::format("{}: {}", found->name, found->doubt);
 }
 
 double Verdict::errorOverBound() const {
@@ -54,21 +68,51 @@ double Verdict::errorOverBound() const {
     return largest;
 }
 
+double Verdict::unconstrainedShare() const {
+    Index unconstrained = 0;
+    Index elements = 0;
+    for (const TensorVerdict& tensor : tensors) {
+        unconstrained += tensor.unconstrained;
+        elements += tensor.elements;
+    }
+    return static_cast<double>(unconstrained) / static_cast<double>(std::max<Index>(elements, 1));
+}
+
+double Verdict::resolution() const {
+    double bluntest = 0;
+    for (const TensorVerdict& tensor : tensors) {
+        bluntest = std::max(bluntest, tensor.resolution);
+    }
+    return bluntest;
+}
+
 std::string toString(const Verdict& verdict) {
-    if (verdict.passed()) {
-        return "within the error bounds\n";
-    }
-    std::string text;
+    std::string text = verdict.passed() ? "within the error bounds\n" : "";
     for (const TensorVerdict& tensor : verdict.tensors) {
-        text += tensor.passed() ? "" : describeFailure(tensor);
+        text += tensor.failed()   ? describeFailure(tensor)
+                : tensor.passed() ? ""
+                                  : fmt::format("{}: inconclusive: {}\n", tensor.name, tensor.doubt);
     }
-    if (verdict.estimated) {
-        text += "The limits are estimates, as a graph's intermediate values cannot be seen.\n";
+    // A comparison with expected values has no arithmetic.
+    if (verdict.arithmetic.empty()) {
+        return text;
     }
-    for (const std::string& reading : verdict.readings) {
-        text += fmt::format("May rest on our reading of an undocumented point: {}\n", reading);
+    if (!verdict.passesUnder.empty()) {
+        text += fmt::format("Passes under --profile '{}', whose typical error is of this size.\n", verdict.passesUnder);
+    } else if (std::any_of(verdict.tensors.begin(), verdict.tensors.end(), hasWrongValues)) {
+        text += "No known shortcut explains the error.\n";
     }
-    return text;
+    for (const Reading& reading : verdict.readings) {
+        text += fmt::format("May rest on our reading of an undocumented point ({}): {}\n", reading.id, reading.text);
+    }
+    if (!verdict.overflowingNode.empty()) {
+        text += fmt::format("The true result of node {} overflows its type: a fault of the model, not of a backend.\n",
+                            verdict.overflowingNode);
+    }
+    text += fmt::format("Arithmetic: {}. Unconstrained: {:.3g}% of the elements. Resolution: {:.2g} of the output's "
+                        "root mean square.\n",
+                        verdict.arithmetic, 100 * verdict.unconstrainedShare(), verdict.resolution());
+    return text + (verdict.estimated ? "The limits are estimates, not derived bounds.\n" : "");
 }
 
 } // namespace dmlref::oracle

@@ -9,6 +9,13 @@
 
 namespace dmlref::oracle {
 
+enum class Status {
+    Pass,
+    Fail,
+    /// Nothing failed, but the result owes that to freedom that leaves nothing checked.
+    Inconclusive,
+};
+
 /// One element of an output.
 struct ElementFacts {
     std::vector<Index> coordinates;
@@ -46,6 +53,11 @@ struct TensorVerdict {
     Index failing = 0;
     /// Elements that accept any value: DirectML leaves them undefined, or legal arithmetic may overflow.
     Index unconstrained = 0;
+    /// The smallest error in one element that would typically have failed, as a share of the output's root mean square.
+    /// 0 where results must be exact, and infinite where nothing is constrained.
+    double resolution = 0;
+    /// Not empty for an inconclusive output: why it is so, and what would settle it.
+    std::string doubt;
     /// The element furthest past its bound. When all pass, it is the nearest of those that needed a bound.
     ElementFacts worst;
     /// Absent where no sum is involved, and where the result is plainly right.
@@ -58,26 +70,49 @@ struct TensorVerdict {
     /// Of a failure: ElementFacts::errorOverBound of every element in row-major order, for a heat map.
     std::vector<float> errorOverBound;
 
-    bool passed() const { return failing == 0 && strayBytes == 0 && (!statistic || statistic->passed()); }
+    bool failed() const { return failing > 0 || strayBytes > 0 || (statistic && !statistic->passed()); }
+    Status status() const { return failed() ? Status::Fail : doubt.empty() ? Status::Pass : Status::Inconclusive; }
+    bool passed() const { return status() == Status::Pass; }
     double failingShare() const { return static_cast<double>(failing) / static_cast<double>(elements); }
+};
+
+/// A point that Microsoft does not document.
+struct Reading {
+    /// As in the operator table: "CONVOLUTION/output-padding".
+    std::string id;
+    std::string text;
 };
 
 struct Verdict {
     /// One for each output that is present, in binding order.
     std::vector<TensorVerdict> tensors;
-    /// Of a failure: the undocumented points that this desc touches, each with our reading. When there are any, the
-    /// backend may merely read DirectML differently.
-    std::vector<std::string> readings;
-    /// True when the limits are estimates, not bounds. See judgeGraph.
+    /// The allowances that were in force, as text that Profile::parse takes.
+    std::string arithmetic;
+    /// Of a failure: the narrowest declaration under which the result passes and whose typical error is of the size and
+    /// pattern seen, the one in force included. Empty when no known shortcut explains the error.
+    std::string passesUnder;
+    /// Of a failure: the undocumented points whose other reading would change the failing elements.
+    std::vector<Reading> readings;
+    /// True when the limits are estimates, not bounds: in recurrent operators and in deep graphs.
     bool estimated = false;
+    /// Of a graph: the first node whose true result does not fit its type. That is the model's fault, not a backend's.
+    std::string overflowingNode;
 
-    bool passed() const { return firstFailure() == nullptr; }
+    Status status() const;
+    /// False for an inconclusive verdict too.
+    bool passed() const { return status() == Status::Pass; }
     const TensorVerdict* firstFailure() const;
+    /// Of an inconclusive verdict: why, and what would settle it.
+    std::string reason() const;
     /// The largest share of a limit that any element or statistic reaches.
     double errorOverBound() const;
+    /// Over all outputs, from 0 to 1.
+    double unconstrainedShare() const;
+    /// That of the bluntest output.
+    double resolution() const;
 };
 
-/// A few lines of plain text with all the facts of a failure, or one line for a pass.
+/// A few lines of plain text with all the facts.
 std::string toString(const Verdict& verdict);
 
 } // namespace dmlref::oracle

@@ -8,6 +8,9 @@
 namespace dmlref {
 namespace {
 
+/// By DMLREF_PROFILE_ value.
+constexpr const char* presets[] = {"default", "tf32", "half"};
+
 struct OwnedVerdict : DmlrefVerdict {
     std::string text;
 };
@@ -35,8 +38,7 @@ oracle::Verdict judge(const DmlrefRequest* request) {
     require(request != nullptr, "request", "null", "it must point to a DmlrefRequest");
     require(request->size == sizeof(DmlrefRequest), "size", request->size,
             "it must be sizeof(DmlrefRequest), which is {} in this release", sizeof(DmlrefRequest));
-    require(request->profile < oracle::allProfiles().size(), "profile", request->profile,
-            "it must be a DMLREF_PROFILE_ value");
+    require(request->profile < std::size(presets), "profile", request->profile, "it must be a DMLREF_PROFILE_ value");
     std::vector<oracle::OutputBuffer> outputs;
     for (const oracle::Bytes actual : buffersOf("outputs", request->outputs, request->outputCount)) {
         outputs.push_back({actual});
@@ -48,7 +50,7 @@ oracle::Verdict judge(const DmlrefRequest* request) {
         }
     }
     return oracle::judge(descOf(*request), buffersOf("inputs", request->inputs, request->inputCount), outputs,
-                         oracle::allProfiles()[request->profile].profile);
+                         oracle::Profile::parse(presets[request->profile]));
 }
 
 std::unique_ptr<OwnedVerdict> answer(const DmlrefRequest* request) {

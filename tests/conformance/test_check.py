@@ -145,7 +145,7 @@ class Usage(CommandTest):
             (["chek"], "did you mean check"),
             (["check", cases, "--fliter", "x"], "did you mean --filter"),
             (["check", cases, "--filter", "nothing"], "nothing was judged"),
-            (["check", cases, "--profile", "tf23"], "did you mean tf32"),
+            (["check", cases, "--profile", "tf23"], "a preset (default, tf32"),
             (["check", cases, "--backend", "refrence"], "did you mean reference"),
             (["check", cases, "--library", "x"], "--backend directml"),
             (["check", cases, "--report", "report.txt"], ".json, .xml"),

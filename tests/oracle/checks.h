@@ -23,11 +23,11 @@ Values normalValues(Index count, unsigned seed, double mean = 0, double deviatio
 /// What our own kernels give.
 format::Buffers outputsOf(const format::Case& testCase, Precision precision = Precision::Reference);
 
-Verdict verdictOn(const format::Case& testCase, const format::Buffers& outputs, Profile profile = Profile::Default,
+Verdict verdictOn(const format::Case& testCase, const format::Buffers& outputs, Profile profile = {},
                   Effort effort = Effort::Least);
 
 /// For a case with one output.
-Verdict verdictOn(const format::Case& testCase, const Values& output, Profile profile = Profile::Default);
+Verdict verdictOn(const format::Case& testCase, const Values& output, Profile profile = {});
 
 /// Whether a likely cause of the first failure holds `words`.
 bool blames(const Verdict& verdict, std::string_view words);

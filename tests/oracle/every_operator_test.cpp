@@ -57,10 +57,10 @@ TEST_CASE("the float32 kernels pass, with and without shortcuts and under every 
     for (const OperatorSchema& schema : allOperators()) {
         for (const format::Case& testCase : casesOf(schema)) {
             const format::Buffers outputs = outputsOf(testCase, Precision::Fast);
-            for (const oracle::ProfileInfo& info : oracle::allProfiles()) {
-                const Effort effort = info.profile == Profile::Default ? Effort::Thorough : Effort::Least;
-                const Verdict verdict = verdictOn(testCase, outputs, info.profile, effort);
-                INFO(testCase.name, " under ", std::string(info.name), ": ", toString(verdict));
+            for (const std::string name : {"default", "tf32", "half"}) {
+                const Effort effort = name == "default" ? Effort::Thorough : Effort::Least;
+                const Verdict verdict = verdictOn(testCase, outputs, Profile::parse(name), effort);
+                INFO(testCase.name, " under ", name, ": ", toString(verdict));
                 CHECK(verdict.passed());
             }
         }
@@ -108,7 +108,7 @@ TEST_CASE("every operator's bound has a description") {
 }
 
 TEST_CASE("every reading is in the operator table") {
-    for (const oracle::Reading& reading : oracle::allReadings()) {
+    for (const oracle::OpenPoint& reading : oracle::allReadings()) {
         CHECK_MESSAGE(reading.text() != nullptr, std::string(reading.words));
     }
 }

@@ -73,7 +73,7 @@ format::Case binary(std::string_view type, DataType dataType, double a, double b
 }
 
 /// Those of the candidates that pass as the only output element.
-Values legalAmong(const format::Case& testCase, Values candidates, Profile profile = Profile::Default) {
+Values legalAmong(const format::Case& testCase, Values candidates, Profile profile = {}) {
     std::erase_if(candidates, [&](double value) { return !verdictOn(testCase, Values{value}, profile).passed(); });
     return candidates;
 }
@@ -158,8 +158,8 @@ TEST_CASE("TF32 operands need their profile, whether rounded or truncated") {
                 });
             };
             const Values result = multiplyInOrder(size, cut(a), cut(b));
-            CHECK(blames(verdictOn(product(size, a, b), result), "passes under the TF32 profile"));
-            CHECK(verdictOn(product(size, a, b), result, Profile::Tf32).passed());
+            CHECK(verdictOn(product(size, a, b), result).passesUnder == "operands=tf32");
+            CHECK(verdictOn(product(size, a, b), result, Profile::parse("tf32")).passed());
         }
     }
 }
@@ -181,8 +181,8 @@ TEST_CASE("the whole-tensor check finds lost precision that no single element sh
 TEST_CASE("float16 accumulation needs the half profile") {
     const format::Case sums = rowSums(Float16, 8, normalValues(8 * 1000, 6));
     CHECK(verdictOn(sums, addRows(sums, 1)).passed());
-    CHECK(blames(verdictOn(sums, addRows(sums, 1, Float16)), "passes under the half-precision profile"));
-    CHECK(verdictOn(sums, addRows(sums, 1, Float16), Profile::Half).passed());
+    CHECK(!verdictOn(sums, addRows(sums, 1, Float16)).passesUnder.empty());
+    CHECK(verdictOn(sums, addRows(sums, 1, Float16), Profile::parse("half")).passed());
 }
 
 TEST_CASE("single operations are held to their ULP") {

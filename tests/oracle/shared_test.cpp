@@ -58,14 +58,14 @@ TEST_CASE("real GPU results: no false alarm and no miss" * doctest::test_suite("
             // The hardest way for each: a sound result without shortcuts, and a fault with them.
             const bool isSound = kind.starts_with("sound");
             const Verdict verdict =
-                verdictOn(testCase, result->outputs, Profile::Default, isSound ? Effort::Thorough : Effort::Least);
+                verdictOn(testCase, result->outputs, {}, isSound ? Effort::Thorough : Effort::Least);
             INFO(kind, " ", testCase.name, ": ", toString(verdict));
             CHECK(verdict.passed() == isSound);
             if (kind == "faulty-tf32") {
-                CHECK(blames(verdict, "passes under the TF32 profile"));
-                CHECK(verdictOn(testCase, result->outputs, Profile::Tf32).passed());
+                CHECK(verdict.passesUnder == "operands=tf32");
+                CHECK(verdictOn(testCase, result->outputs, Profile::parse("tf32")).passed());
             } else if (kind.starts_with("faulty-half")) {
-                CHECK(verdictOn(testCase, result->outputs, Profile::Half).passed());
+                CHECK(verdictOn(testCase, result->outputs, Profile::parse("half")).passed());
             }
             nearest.add(verdict, testCase.name);
         }

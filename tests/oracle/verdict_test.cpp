@@ -99,7 +99,7 @@ TEST_CASE("a failure says when it rests on a reading") {
     };
     CHECK(readingsFor(3).empty());
     REQUIRE(readingsFor(2).size() == 1);
-    CHECK(readingsFor(2)[0].find("even window") != std::string::npos);
+    CHECK(readingsFor(2)[0].text.find("even window") != std::string::npos);
 }
 
 TEST_CASE("a graph's limits allow for the errors of earlier nodes") {

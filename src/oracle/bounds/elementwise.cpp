@@ -58,7 +58,7 @@ void boundFormula(Trial& trial) {
     const bool scales = trial.has("ScaleBias");
     const bool goesThroughFloat =
         scales || isFloat(output.type()) || isFloat(inputs.back().type) || trial.type() == ActivationShrink;
-    const Arithmetic exactly(Profile::Default, DataType::Float64);
+    const Arithmetic exactly({}, DataType::Float64);
     const Arithmetic& arithmetic = goesThroughFloat ? trial.arithmetic() : exactly;
     const OperatorDesc* activation = trial.fusedActivation();
 

@@ -55,12 +55,12 @@ struct Arithmetic {
     /// The operands of a matrix product may be cut to this; null when they stay as they are.
     const Format* operands = nullptr;
 
-    Arithmetic(Profile profile, DataType type) : steps(&formatOf(type)), stored(steps) {
+    Arithmetic(model::Allowances allowed, DataType type) : steps(&formatOf(type)), stored(steps) {
         if (type != DataType::Float64) {
-            steps = profile == Profile::Half ? &float16 : &float32;
+            steps = allowed.hasAll(model::halfPrecision) ? &float16 : &float32;
         }
-        if (stored == &float32 && profile != Profile::Default) {
-            operands = profile == Profile::Half ? &float16 : &tf32;
+        if (stored == &float32 && !allowed.empty()) {
+            operands = allowed.hasAll(model::halfPrecision) ? &float16 : &tf32;
         }
     }
 

@@ -1,0 +1,1 @@
+dmlref_add_component(dmlref_model dmlref_simd)
