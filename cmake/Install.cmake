@@ -4,9 +4,11 @@ set(library_dir lib/dmlref)
 set(cmake_dir lib/cmake/dmlref)
 
 set_target_properties(dmlref PROPERTIES INSTALL_RPATH "$ORIGIN/../${library_dir}")
-install(TARGETS ${DMLREF_PUBLIC_TARGETS} dmlref_headers dmlref_directx_headers EXPORT dmlref
+install(TARGETS ${DMLREF_PUBLIC_TARGETS} dmlref_dxcore dmlref_dxgi dmlref_porting dmlref_headers
+  dmlref_directx_headers EXPORT dmlref
   RUNTIME DESTINATION bin LIBRARY DESTINATION ${library_dir})
 install(DIRECTORY include/ DESTINATION include)
+install(DIRECTORY ${DMLREF_PORTING_DIR} DESTINATION include/dmlref)
 install(DIRECTORY data/cases DESTINATION share/dmlref)
 install(DIRECTORY runners DESTINATION share/dmlref PATTERN __pycache__ EXCLUDE)
 install(FILES README.md LICENSE DESTINATION share/doc/dmlref)
@@ -17,9 +19,10 @@ install(EXPORT dmlref NAMESPACE dmlref:: FILE dmlrefTargets.cmake DESTINATION ${
 write_basic_package_version_file(dmlrefConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES cmake/dmlrefConfig.cmake ${PROJECT_BINARY_DIR}/dmlrefConfigVersion.cmake DESTINATION ${cmake_dir})
 
-configure_file(cmake/dmlref.pc.in dmlref.pc @ONLY)
-configure_file(cmake/dmlref-oracle.pc.in dmlref-oracle.pc @ONLY)
-install(FILES ${PROJECT_BINARY_DIR}/dmlref.pc ${PROJECT_BINARY_DIR}/dmlref-oracle.pc DESTINATION lib/pkgconfig)
+foreach(name dmlref dmlref-oracle dmlref-porting)
+  configure_file(cmake/${name}.pc.in ${name}.pc @ONLY)
+  install(FILES ${PROJECT_BINARY_DIR}/${name}.pc DESTINATION lib/pkgconfig)
+endforeach()
 
 if(PROJECT_IS_TOP_LEVEL)
   set(CPACK_GENERATOR TGZ DEB)

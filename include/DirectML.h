@@ -2194,4 +2194,7 @@ STDAPI DMLCreateDevice1(ID3D12Device* d3d12Device, DML_CREATE_DEVICE_FLAGS flags
 #endif
 
 #undef DMLREF_UUID
+#ifndef DMLREF_NO_UUIDS
+#define DMLREF_NO_UUIDS // so that dmlref/porting.h does not declare them again
+#endif
 #endif

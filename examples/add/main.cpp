@@ -98,7 +98,6 @@ int main() {
                                                   std::max(needs.RequiredDescriptorCount, 1U),
                                                   D3D12_DESCRIPTOR_HEAP_FLAG_SHADER_VISIBLE};
         check(d3d12->CreateDescriptorHeap(&heapDesc, IID_PPV_ARGS(&heaps[index])));
-        list->SetDescriptorHeaps(1, heaps[index].GetAddressOf());
         const DML_BINDING_TABLE_DESC tableDesc{dispatchable, heaps[index]->GetCPUDescriptorHandleForHeapStart(),
                                                heaps[index]->GetGPUDescriptorHandleForHeapStart(),
                                                heapDesc.NumDescriptors};
@@ -115,15 +114,29 @@ int main() {
     };
 
     // Initialize once, then execute.
-    recorder->RecordDispatch(list.Get(), initializer.Get(), createTable(0, initializer.Get()).Get());
+    const ComPtr<IDMLBindingTable> initializerTable = createTable(0, initializer.Get());
+    const ComPtr<IDMLBindingTable> table = createTable(1, compiled.Get());
+    ComPtr<ID3D12Resource> persistent;
+    if (const UINT64 size = compiled->GetBindingProperties().PersistentResourceSize; size != 0) {
+        persistent = createBuffer(d3d12.Get(), size, D3D12_HEAP_TYPE_DEFAULT, D3D12_RESOURCE_STATE_COMMON);
+        const DML_BUFFER_BINDING range{persistent.Get(), 0, size};
+        const DML_BINDING_DESC binding{DML_BINDING_TYPE_BUFFER, &range};
+        initializerTable->BindOutputs(1, &binding);
+        table->BindPersistentResource(&binding);
+    }
+    list->SetDescriptorHeaps(1, heaps[0].GetAddressOf());
+    recorder->RecordDispatch(list.Get(), initializer.Get(), initializerTable.Get());
+    const D3D12_RESOURCE_BARRIER allWrites{D3D12_RESOURCE_BARRIER_TYPE_UAV};
+    list->ResourceBarrier(1, &allWrites);
+
     const DML_BUFFER_BINDING ranges[] = {
         {tensors.Get(), 0, bytes}, {tensors.Get(), bytes, bytes}, {tensors.Get(), 2 * bytes, bytes}};
     const DML_BINDING_DESC bindings[] = {{DML_BINDING_TYPE_BUFFER, &ranges[0]},
                                          {DML_BINDING_TYPE_BUFFER, &ranges[1]},
                                          {DML_BINDING_TYPE_BUFFER, &ranges[2]}};
-    const ComPtr<IDMLBindingTable> table = createTable(1, compiled.Get());
     table->BindInputs(2, &bindings[0]);
     table->BindOutputs(1, &bindings[2]);
+    list->SetDescriptorHeaps(1, heaps[1].GetAddressOf());
     recorder->RecordDispatch(list.Get(), compiled.Get(), table.Get());
     transition(list.Get(), tensors.Get(), D3D12_RESOURCE_STATE_UNORDERED_ACCESS, D3D12_RESOURCE_STATE_COPY_SOURCE);
     list->CopyBufferRegion(readback.Get(), 0, tensors.Get(), 2 * bytes, bytes);

@@ -1,4 +1,4 @@
-// dxcore.dll: lists one adapter, the host device. It claims to be hardware, since clients refuse software adapters.
+// DXCore: lists one adapter, the host device. It claims to be hardware, since clients refuse software adapters.
 #include "adapter/adapter.h"
 #include "d3d12/host/adapter.h"
 
@@ -6,6 +6,10 @@
 #include <cstring>
 #include <optional>
 #include <span>
+
+#ifndef _WIN32
+#include <unistd.h>
+#endif
 
 namespace dmlref::adapter {
 namespace {
@@ -21,10 +25,20 @@ bool hasAttribute(const GUID& attribute) {
     return std::ranges::find(attributes, attribute) != std::end(attributes);
 }
 
-MEMORYSTATUSEX hostMemory() {
+struct HostMemory {
+    uint64_t total;
+    uint64_t available;
+};
+
+HostMemory hostMemory() {
+#ifdef _WIN32
     MEMORYSTATUSEX status{.dwLength = sizeof status};
     GlobalMemoryStatusEx(&status);
-    return status;
+    return {status.ullTotalPhys, status.ullAvailPhys};
+#else
+    const uint64_t page = sysconf(_SC_PAGESIZE);
+    return {sysconf(_SC_PHYS_PAGES) * page, sysconf(_SC_AVPHYS_PAGES) * page};
+#endif
 }
 
 template <typename T>
@@ -48,7 +62,7 @@ std::optional<std::string> propertyBytes(DXCoreAdapterProperty property) {
     case DedicatedSystemMemory:
         return bytesOf(uint64_t{0});
     case SharedSystemMemory:
-        return bytesOf(hostMemory().ullTotalPhys);
+        return bytesOf(hostMemory().total);
     case IsHardware:
     case IsIntegrated:
     case AcgCompatible:
@@ -96,7 +110,7 @@ public:
     }
     HRESULT QueryState(DXCoreAdapterState state, size_t, const void*, size_t capacity, void* buffer) override {
         if (state == DXCoreAdapterState::AdapterMemoryBudget) {
-            return copyOut(bytesOf(DXCoreAdapterMemoryBudget{.budget = hostMemory().ullAvailPhys}), capacity, buffer);
+            return copyOut(bytesOf(DXCoreAdapterMemoryBudget{.budget = hostMemory().available}), capacity, buffer);
         }
         return IsQueryStateSupported(state) ? copyOut(bytesOf(false), capacity, buffer) : DXGI_ERROR_UNSUPPORTED;
     }

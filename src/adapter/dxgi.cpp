@@ -1,19 +1,25 @@
-// dxgi.dll: the adapter that dxcore.dll lists, through DXGI's interfaces. It has no outputs and no swap chains.
+// DXGI: the adapter that DXCore lists, through DXGI's interfaces. It has no outputs and no swap chains.
 #include "adapter/adapter.h"
 #include "d3d12/host/adapter.h"
 
 #include <algorithm>
 #include <cstring>
 
+#ifdef _WIN32
 #include <dxgi1_6.h>
+#else
+#include <dmlref/porting.h>
+#endif
 
 namespace dmlref::adapter {
 namespace {
 
+#ifdef _WIN32
 HRESULT unsupported(const char* method) {
     com::report(method, "dmlref's dxgi.dll only lists an adapter; a program that draws needs the system's");
     return DXGI_ERROR_UNSUPPORTED;
 }
+#endif
 
 template <typename... Interfaces>
 class DxgiObject : public com::Unknown<Interfaces..., IDXGIObject> {
@@ -34,7 +40,7 @@ public:
         ComPtr<IDXCoreAdapterFactory> coreFactory;
         com::check(DXCoreCreateAdapterFactory(coreFactory.GetAddressOf()), "DXCoreCreateAdapterFactory");
         com::check(coreFactory->GetAdapterByLuid(d3d12::hostAdapterLuid, core_.GetAddressOf()),
-                   "GetAdapterByLuid (is dmlref's dxcore.dll beside its dxgi.dll?)");
+                   "GetAdapterByLuid (is dmlref's dxcore library beside its dxgi?)");
     }
 
     HRESULT GetParent(REFIID iid, void** result) override { return factory_->QueryInterface(iid, result); }
@@ -75,9 +81,15 @@ public:
     HRESULT SetVideoMemoryReservation(UINT, DXGI_MEMORY_SEGMENT_GROUP, UINT64) override { return S_OK; }
 
     // These events never happen.
-    HRESULT RegisterHardwareContentProtectionTeardownStatusEvent(HANDLE, DWORD*) override { return S_OK; }
+#ifdef _WIN32
+    HRESULT RegisterHardwareContentProtectionTeardownStatusEvent(HANDLE, DWORD*) override {
+        return S_OK;
+    }
     void UnregisterHardwareContentProtectionTeardownStatus(DWORD) override {}
-    HRESULT RegisterVideoMemoryBudgetChangeNotificationEvent(HANDLE, DWORD*) override { return S_OK; }
+#endif
+    HRESULT RegisterVideoMemoryBudgetChangeNotificationEvent(HANDLE, DWORD*) override {
+        return S_OK;
+    }
     void UnregisterVideoMemoryBudgetChangeNotification(DWORD) override {}
 
 private:
@@ -132,13 +144,26 @@ public:
     HRESULT RegisterAdaptersChangedEvent(HANDLE, DWORD*) override { return S_OK; }
     HRESULT UnregisterAdaptersChangedEvent(DWORD) override { return S_OK; }
 
+#ifdef _WIN32
     // The rest is about display.
-    BOOL IsWindowedStereoEnabled() override { return FALSE; }
-    HRESULT CheckFeatureSupport(DXGI_FEATURE, void*, UINT) override { return DXGI_ERROR_UNSUPPORTED; }
-    HRESULT MakeWindowAssociation(HWND, UINT) override { return unsupported(__func__); }
-    HRESULT GetWindowAssociation(HWND*) override { return unsupported(__func__); }
-    HRESULT CreateSoftwareAdapter(HMODULE, IDXGIAdapter**) override { return unsupported(__func__); }
-    HRESULT GetSharedResourceAdapterLuid(HANDLE, LUID*) override { return unsupported(__func__); }
+    BOOL IsWindowedStereoEnabled() override {
+        return FALSE;
+    }
+    HRESULT CheckFeatureSupport(DXGI_FEATURE, void*, UINT) override {
+        return DXGI_ERROR_UNSUPPORTED;
+    }
+    HRESULT MakeWindowAssociation(HWND, UINT) override {
+        return unsupported(__func__);
+    }
+    HRESULT GetWindowAssociation(HWND*) override {
+        return unsupported(__func__);
+    }
+    HRESULT CreateSoftwareAdapter(HMODULE, IDXGIAdapter**) override {
+        return unsupported(__func__);
+    }
+    HRESULT GetSharedResourceAdapterLuid(HANDLE, LUID*) override {
+        return unsupported(__func__);
+    }
     HRESULT CreateSwapChain(IUnknown*, DXGI_SWAP_CHAIN_DESC*, IDXGISwapChain**) override {
         return unsupported(__func__);
     }
@@ -154,12 +179,21 @@ public:
                                           IDXGISwapChain1**) override {
         return unsupported(__func__);
     }
-    HRESULT RegisterStereoStatusWindow(HWND, UINT, DWORD*) override { return unsupported(__func__); }
-    HRESULT RegisterStereoStatusEvent(HANDLE, DWORD*) override { return unsupported(__func__); }
-    HRESULT RegisterOcclusionStatusWindow(HWND, UINT, DWORD*) override { return unsupported(__func__); }
-    HRESULT RegisterOcclusionStatusEvent(HANDLE, DWORD*) override { return unsupported(__func__); }
+    HRESULT RegisterStereoStatusWindow(HWND, UINT, DWORD*) override {
+        return unsupported(__func__);
+    }
+    HRESULT RegisterStereoStatusEvent(HANDLE, DWORD*) override {
+        return unsupported(__func__);
+    }
+    HRESULT RegisterOcclusionStatusWindow(HWND, UINT, DWORD*) override {
+        return unsupported(__func__);
+    }
+    HRESULT RegisterOcclusionStatusEvent(HANDLE, DWORD*) override {
+        return unsupported(__func__);
+    }
     void UnregisterStereoStatus(DWORD) override {}
     void UnregisterOcclusionStatus(DWORD) override {}
+#endif
 
 private:
     UINT flags_;

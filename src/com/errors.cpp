@@ -1,6 +1,5 @@
 #include "com/errors.h"
 
-#include <cstdio>
 #include <new>
 
 namespace dmlref::com {
@@ -21,21 +20,6 @@ Failure currentFailure() noexcept {
     } catch (...) {
         return {E_FAIL, "unknown exception"};
     }
-}
-
-void report(std::string_view where, std::string_view message) noexcept {
-    // One call that allocates nothing: lines of two threads do not mix, and a lack of memory can be reported.
-    std::fprintf(stderr, "dmlref: %.*s: %.*s\n", static_cast<int>(where.size()), where.data(),
-                 static_cast<int>(message.size()), message.data());
-    std::fflush(stderr);
-#ifdef _WIN32
-    if (IsDebuggerPresent()) {
-        char line[1024];
-        std::snprintf(line, sizeof line, "dmlref: %.*s: %.*s\n", static_cast<int>(where.size()), where.data(),
-                      static_cast<int>(message.size()), message.data());
-        OutputDebugStringA(line);
-    }
-#endif
 }
 
 std::string describe(HRESULT code) {

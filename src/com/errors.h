@@ -1,6 +1,7 @@
-// How failures reach the caller: as an HRESULT, with the reason on stderr.
+// How failures reach the caller: as an HRESULT, with the reason in a message.
 #pragma once
 
+#include "com/messages.h"
 #include "com/platform.h"
 #include "core/error.h"
 
@@ -28,9 +29,6 @@ struct Failure {
 /// Inside a catch block: InvalidArgument is E_INVALIDARG, std::bad_alloc and std::length_error are E_OUTOFMEMORY,
 /// Error has its own code and the rest are E_FAIL.
 Failure currentFailure() noexcept;
-
-/// Writes the line "dmlref: <where>: <message>" to stderr, and on Windows to the debugger.
-void report(std::string_view where, std::string_view message) noexcept;
 
 /// As in "E_INVALIDARG", or "0x80070002" for a code without a name here.
 std::string describe(HRESULT code);

@@ -3,12 +3,15 @@
 #include "com/errors.h"
 
 #include <filesystem>
+#include <utility>
 
 namespace dmlref::com {
 
 std::string Identity::describe() const {
-    const std::string text = name();
-    return text.empty() ? fmt::format("unnamed {} {}", kind_, address_) : fmt::format("{} \"{}\"", kind_, text);
+    const std::lock_guard lock(mutex_);
+    const std::string text =
+        name_.empty() ? fmt::format("unnamed {} {}", kind_, address_) : fmt::format("{} \"{}\"", kind_, name_);
+    return detail_.empty() ? text : fmt::format("{} ({})", text, detail_);
 }
 
 std::string Identity::name() const {
@@ -21,21 +24,33 @@ void Identity::setName(std::string name) {
     name_ = std::move(name);
 }
 
+void Identity::setDetail(std::string detail) {
+    const std::lock_guard lock(mutex_);
+    detail_ = std::move(detail);
+}
+
 void Identity::release() noexcept {
     isReleased_ = true;
-    std::function<void(const Identity&)> callback;
-    {
-        const std::lock_guard lock(mutex_);
-        callback.swap(onRelease_);
-    }
-    if (callback) {
-        guard("Release", [&] { callback(*this); });
+    if (const auto flight = takeFlight()) {
+        guard("Release", [&] {
+            flight->reporter->warn(Finding::ReleasedInUse,
+                                   describe() + " was released while in use: wait on a fence for the command list "
+                                                "that uses it, and release it afterwards");
+        });
     }
 }
 
-void Identity::onRelease(std::function<void(const Identity&)> callback) {
+void Identity::markInUse(const std::shared_ptr<Flight>& flight) {
     const std::lock_guard lock(mutex_);
-    onRelease_.swap(callback);
+    std::erase_if(flights_, [&](const auto& other) { return other->hasLanded() || other->sharesQueueWith(*flight); });
+    flights_.push_back(flight);
+}
+
+std::shared_ptr<Flight> Identity::takeFlight() {
+    const std::lock_guard lock(mutex_);
+    std::erase_if(flights_, [](const auto& flight) { return flight->hasLanded(); });
+    const auto flights = std::exchange(flights_, {});
+    return flights.empty() ? nullptr : flights.back();
 }
 
 std::string toUtf8(std::wstring_view text) {

@@ -13,6 +13,7 @@
 #endif
 
 #include <directx/d3d12.h>
+#include <directx/dxcore.h>
 
 #include <dxguids/dxguids.h>
 

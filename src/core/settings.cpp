@@ -1,5 +1,6 @@
 #include "core/settings.h"
 
+#include "core/console.h"
 #include "core/error.h"
 
 #include <cctype>
@@ -7,6 +8,10 @@
 #include <cstdlib>
 #include <initializer_list>
 #include <utility>
+
+#ifdef _WIN32
+#include <windows.h>
+#endif
 
 namespace dmlref {
 namespace {
@@ -45,8 +50,15 @@ int readThreads() {
 } // namespace
 
 std::string environmentVariable(const char* name) {
+#ifdef _WIN32
+    const std::wstring wideName = toWide(name);
+    std::wstring value(GetEnvironmentVariableW(wideName.c_str(), nullptr, 0), L'\0');
+    value.resize(GetEnvironmentVariableW(wideName.c_str(), value.data(), static_cast<DWORD>(value.size())));
+    return toNarrow(value);
+#else
     const char* value = std::getenv(name);
     return value == nullptr ? "" : value;
+#endif
 }
 
 Settings settingsFromEnvironment() {

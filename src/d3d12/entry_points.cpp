@@ -2,6 +2,7 @@
 #include "com/object.h"
 #include "core/settings.h"
 #include "d3d12/bridge/device.h"
+#include "d3d12/debug/interfaces.h"
 #include "d3d12/host/device.h"
 #include "d3d12/system/adapter.h"
 
@@ -13,12 +14,6 @@ using namespace dmlref::d3d12;
 namespace {
 
 constexpr const char* adapterVariable = "DMLREF_ADAPTER";
-
-/// The host device validates every call in any case.
-class Debug final : public com::Unknown<ID3D12Debug> {
-public:
-    void STDMETHODCALLTYPE EnableDebugLayer() noexcept override {}
-};
 
 /// Passes a call on to the system's library, if an adapter is chosen; otherwise `onHost` answers it.
 template <typename Function, typename OnHost, typename... Args>
@@ -48,10 +43,7 @@ DMLREF_EXPORT HRESULT WINAPI D3D12CreateDevice(IUnknown*, D3D_FEATURE_LEVEL mini
         if (!namesHostDevice(adapter)) {
             return bridge::createDevice(openSystemDevice(adapterVariable, adapter, minimumLevel).device.Get());
         }
-        if (minimumLevel > host::highestFeatureLevel) {
-            throw com::Error(DXGI_ERROR_UNSUPPORTED, "MinimumFeatureLevel is above 12_1, the host device's");
-        }
-        return host::createDevice();
+        return host::createDevice(minimumLevel);
     });
 }
 
@@ -61,12 +53,12 @@ DMLREF_EXPORT HRESULT WINAPI dmlrefCreateBridgeDevice(ID3D12Device* realDevice, 
 }
 
 DMLREF_EXPORT HRESULT WINAPI D3D12GetDebugInterface(REFIID iid, void** result) {
-    const auto onHost = [&] { return com::create("D3D12GetDebugInterface", iid, result, com::make<Debug>); };
+    const auto onHost = [&] { return debug::getConfiguration(iid, result); };
     return FORWARD(D3D12GetDebugInterface, onHost, iid, result);
 }
 
 DMLREF_EXPORT HRESULT WINAPI D3D12GetInterface(REFCLSID classId, REFIID iid, void** result) {
-    const auto onHost = [&] { return com::create("D3D12GetInterface", iid, result, com::make<Debug>); };
+    const auto onHost = [&] { return debug::getConfiguration(iid, result); };
     return FORWARD(D3D12GetInterface, onHost, classId, iid, result);
 }
 

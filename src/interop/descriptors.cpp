@@ -27,9 +27,10 @@ void Descriptors::store(const std::shared_ptr<const Bindings>& bindings) const {
         }
     }
     if (disturbed) {
-        disturbed->monitor->warn(fmt::format("{} were overwritten while in use: wait on a fence for the dispatch that "
-                                             "reads them, or bind to other descriptors",
-                                             describe()));
+        disturbed->reporter->warn(com::Finding::DescriptorsOverwritten,
+                                  fmt::format("{} were overwritten while in use: wait on a fence for the dispatch that "
+                                              "reads them, or bind to other descriptors",
+                                              describe()));
     }
 }
 

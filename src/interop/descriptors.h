@@ -6,15 +6,7 @@
 
 namespace dmlref::interop {
 
-/// A submission whose end the program may not have waited for yet. Only the debug layer makes these.
-struct Flight {
-    std::shared_ptr<Monitor> monitor;
-    /// Its number in its queue, and the highest number there that is known to be done.
-    uint64_t number = 0;
-    std::shared_ptr<const std::atomic<uint64_t>> lastLanded;
-
-    bool hasLanded() const { return *lastLanded >= number; }
-};
+using com::Flight;
 
 /// The contents of a descriptor heap, where bindings outlive their table. Holding this does not keep the heap alive.
 struct DescriptorHeap {
@@ -42,6 +34,16 @@ struct Descriptors {
     void markInUse(const std::shared_ptr<Flight>& flight) const;
     /// As in `descriptors 4 to 7 of descriptor heap "main"`.
     std::string describe() const;
+};
+
+/// The descriptors of a binding table. If the two differ, the program copies one to the other.
+struct DescriptorTable {
+    /// Of the CPU handle.
+    Descriptors written;
+    /// Of the GPU handle.
+    Descriptors read;
+
+    bool isSplit() const { return written.heap != read.heap || written.first != read.first; }
 };
 
 /// Whether both name the same bytes, so that replacing one with the other changes nothing for a GPU.

@@ -24,6 +24,7 @@ Device::Device(ID3D12Device* device) : device_(com::query<IDevice>(&com::derefer
                          "DMLREF_ADAPTER=warp, or an adapter's name, it runs on a real device), or wrap your device "
                          "with dmlrefCreateBridgeDevice from <dmlref/bridge.h>");
     }
+    com::setListener(device_->listener());
 }
 
 std::shared_ptr<const Buffer> Device::findBuffer(ID3D12Resource* resource) const {
@@ -32,9 +33,9 @@ std::shared_ptr<const Buffer> Device::findBuffer(ID3D12Resource* resource) const
     return buffer;
 }
 
-Descriptors Device::findDescriptors(D3D12_CPU_DESCRIPTOR_HANDLE cpu, D3D12_GPU_DESCRIPTOR_HANDLE gpu,
-                                    uint32_t count) const {
-    Descriptors descriptors;
+DescriptorTable Device::findDescriptors(D3D12_CPU_DESCRIPTOR_HANDLE cpu, D3D12_GPU_DESCRIPTOR_HANDLE gpu,
+                                        uint32_t count) const {
+    DescriptorTable descriptors;
     rethrow(device_->findDescriptors(cpu, gpu, count, descriptors));
     return descriptors;
 }

@@ -23,6 +23,8 @@ struct Buffer {
     uint64_t heapOffset = 0;
     /// The host device's bytes, or over the bridge the real ID3D12Resource. Only libd3d12 looks at it.
     std::weak_ptr<void> storage;
+    /// The host device's record of the memory that those bytes are in.
+    std::weak_ptr<void> memory;
 };
 
 enum class Use : uint8_t {
@@ -43,6 +45,8 @@ struct Range {
     /// For messages, as in "input 1" or "temporary resource"; a negative index is left out. `role` is a literal.
     const char* role = "";
     int index = -1;
+    /// Of an input: so many bytes from its start are read whatever the data is. The rest may be gaps or padding.
+    uint64_t surelyRead = 0;
 };
 
 /// What descriptors hold. A stored value never changes: binding anew stores a new one. libdirectml may derive from it,
@@ -53,13 +57,10 @@ struct Bindings {
 };
 
 /// Where the faults of one DirectML device go. It must not keep that device alive. Any thread may call it.
-class Monitor {
+class Monitor : public com::Reporter {
 public:
-    virtual ~Monitor() = default;
     /// Whether to look for misuse that only a GPU would punish.
     virtual bool isDebug() const noexcept = 0;
-    /// A finding of the debug layer; the work still runs.
-    virtual void warn(std::string_view message) noexcept = 0;
     /// The work cannot run: says why, and removes the DirectML device.
     virtual void fail(HRESULT reason, std::string_view message) noexcept = 0;
 };
@@ -71,7 +72,7 @@ public:
 
     /// `data[i]` is the first byte of `bindings.ranges[i]`, or null where that has no buffer. Ranges that overlap in
     /// a buffer overlap in memory, and an address is as aligned as its offset, up to 256. Failures go to `monitor`.
-    /// For volatile descriptors `bindings` is whatever they held at submission, so it may be incomplete, another
+    /// For descriptors that are read at submission `bindings` is whatever they held, so it may be incomplete, another
     /// dispatchable's, or a plain Bindings that CreateUnorderedAccessView stored.
     virtual void run(const Bindings& bindings, std::span<std::byte* const> data) const noexcept = 0;
 

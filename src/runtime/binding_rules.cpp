@@ -55,13 +55,13 @@ void requireFit(const Port& port, const DML_BUFFER_BINDING& binding, const inter
 
 void requireAllBound(std::span<const Port> ports, std::span<const interop::Range> ranges) {
     for (std::size_t port = 0; port < ports.size(); ++port) {
-        require(ports[port].bytes == 0 || ranges[port].buffer != nullptr, ports[port].name, "not bound",
-                "it needs a range of {} bytes", ports[port].bytes);
+        require(ports[port].bytes == 0 || ports[port].isOnlyAskedFor || ranges[port].buffer != nullptr,
+                ports[port].name, "not bound", "it needs a range of {} bytes", ports[port].bytes);
     }
 }
 
 void requireNoOverlap(std::span<const Port> ports, std::span<const interop::Range> ranges,
-                      FunctionRef<bool(std::size_t, std::size_t)> runsInPlace) {
+                      FunctionRef<bool(std::size_t, std::size_t)> mayShare) {
     const auto refuseOverlap = [&](std::size_t first, std::size_t second, const char* rule) {
         throw InvalidArgument(fmt::format("{} overlaps {}: {}", describe(ports[first], ranges[first]),
                                           describe(ports[second], ranges[second]), rule));
@@ -89,7 +89,7 @@ void requireNoOverlap(std::span<const Port> ports, std::span<const interop::Rang
         for (; other != written.end() && other->begin < read.end; ++other) {
             if (ports[port].role != Port::Role::Input || ports[other->port].role != Port::Role::Output) {
                 refuseOverlap(port, other->port, writtenRule);
-            } else if (other->begin != read.begin || !runsInPlace(port, other->port)) {
+            } else if (other->begin != read.begin || !mayShare(port, other->port)) {
                 refuseOverlap(port, other->port,
                               "an input and an output may share bytes only on an operator that runs in place, "
                               "with the same offset, element size and layout");

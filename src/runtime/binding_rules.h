@@ -16,9 +16,9 @@ void requireFit(const Port& port, const DML_BUFFER_BINDING& binding, const inter
 
 void requireAllBound(std::span<const Port> ports, std::span<const interop::Range> ranges);
 
-/// What is written shares no byte with anything, but for an input that starts there too and `runsInPlace`.
+/// What is written shares no byte with anything, but for an input that starts there too and `mayShare`.
 void requireNoOverlap(std::span<const Port> ports, std::span<const interop::Range> ranges,
-                      FunctionRef<bool(std::size_t inputPort, std::size_t outputPort)> runsInPlace);
+                      FunctionRef<bool(std::size_t inputPort, std::size_t outputPort)> mayShare);
 
 /// No resource holds both an input and an output.
 void requireSeparateResources(std::span<const Port> ports, std::span<const interop::Range> ranges);

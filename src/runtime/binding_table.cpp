@@ -97,10 +97,13 @@ interop::Dispatch BindingTable::dispatchOf(const std::shared_ptr<const Work>& wo
         refuse(identity()->describe(), "for " + work_->identity->describe(), "it must be for the dispatchable");
     }
     if (work_->hasVolatileDescriptors()) {
-        return {work_, descriptors_, nullptr};
+        return {work_, descriptors_.read, nullptr};
     }
     work_->check(*bindings_);
-    return {work_, descriptors_, bindings_};
+    // The program has until the submission to copy the descriptors to where a GPU reads them.
+    const bool bindsAnything = std::any_of(bindings_->ranges.begin(), bindings_->ranges.end(),
+                                           [](const interop::Range& range) { return range.buffer != nullptr; });
+    return {work_, descriptors_.read, descriptors_.isSplit() && bindsAnything ? nullptr : bindings_};
 }
 
 void BindingTable::change(const char* method, FunctionRef<void(Ranges&)> edit) noexcept {
@@ -114,7 +117,7 @@ void BindingTable::change(const char* method, FunctionRef<void(Ranges&)> edit) n
         changed->ranges = bindings_->ranges;
         edit(changed->ranges);
         bindings_ = std::move(changed);
-        descriptors_.store(bindings_);
+        descriptors_.written.store(bindings_);
     } catch (...) {
         device().context()->failWithCurrentException(method, work_ != nullptr ? *work_->identity : *identity());
     }
@@ -189,6 +192,7 @@ void BindingTable::bind(Ranges& ranges, std::size_t index, const DML_BUFFER_BIND
         requireFit(port, binding, *range.buffer, work_->inputArrays() && port.role == Port::Role::Input);
         range.offset = binding.Offset;
         range.size = port.bytes;
+        range.surelyRead = port.surelyRead;
     }
 }
 

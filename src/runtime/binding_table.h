@@ -37,7 +37,7 @@ private:
     ComPtr<IOwnChild> dispatchable_;
     std::shared_ptr<const Work> work_;
     std::shared_ptr<const Bindings> bindings_;
-    interop::Descriptors descriptors_;
+    interop::DescriptorTable descriptors_;
 };
 
 class CommandRecorder final : public Child<IDMLCommandRecorder> {

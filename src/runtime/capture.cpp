@@ -1,9 +1,9 @@
 #include "runtime/capture.h"
 
+#include "com/messages.h"
 #include "format/case_file.h"
 #include "format/desc_json.h"
 #include "ops/attention/cache.h"
-#include "runtime/messages.h"
 
 namespace dmlref::runtime {
 namespace {
@@ -105,11 +105,11 @@ void Capture::add(const OperatorDesc& desc, std::uint32_t executionFlags, Index 
         const Index bytes = std::ssize(text) + otherMembers + dataBytes;
         if (bytes > limitBytes_ - usedBytes_) {
             if (!std::exchange(hasHitLimit_, true)) {
-                deliver("capture",
-                        fmt::format("{} has hit its limit of {} MB, so {} is left out, as is every later case "
-                                    "that does not fit; DMLREF_CAPTURE_LIMIT_MB raises the limit",
-                                    folder_.string(), limitBytes_ >> 20, name)
-                            .c_str());
+                com::report("capture",
+                            fmt::format("{} has hit its limit of {} MB, so {} is left out, as is every later case "
+                                        "that does not fit; DMLREF_CAPTURE_LIMIT_MB raises the limit",
+                                        folder_.string(), limitBytes_ >> 20, name)
+                                .c_str());
             }
             return;
         }
@@ -118,9 +118,9 @@ void Capture::add(const OperatorDesc& desc, std::uint32_t executionFlags, Index 
         fill(captured);
         format::writeCases(folder_ / (name + ".json"), {&captured, 1}, npyFromElements);
     } catch (const std::bad_alloc&) {
-        deliver("capture", "out of memory, so a case is left out");
+        com::report("capture", "out of memory, so a case is left out");
     } catch (const std::exception& error) {
-        deliver("capture", error.what());
+        com::report("capture", error.what());
     }
 }
 

@@ -2,40 +2,43 @@
 
 #include "com/errors.h"
 #include "runtime/capture.h"
-#include "runtime/messages.h"
 
 namespace dmlref::runtime {
 
 Context::Context(const Options& options)
-    : executor_(options.settings), debugLayer_(options.debugLayer), featureLevel_(options.featureLevel),
+    : executor_(options.settings), debug_(options.debug), featureLevel_(options.featureLevel),
       capture_(options.captureFolder.empty() ? nullptr
                                              : Capture::open(options.captureFolder, options.captureLimitBytes)) {}
 
 void Context::report(const char* where, const char* message) const noexcept {
     if (!isMuted_) {
-        deliver(where, message);
+        com::report(where, message);
     }
 }
 
-void Context::report(const char* where, std::string_view message) const noexcept {
-    try {
-        report(where, std::string(message).c_str());
-    } catch (const std::bad_alloc&) {
-        report(where, "out of memory");
-    }
+void Context::warn(com::Finding finding, std::string_view message) noexcept {
+    debug_.reportFinding(finding, message, isMuted_);
 }
 
-void Context::warn(std::string_view message) noexcept {
-    report("debug layer", message);
-    if (debugLayer_ == DebugLayer::Fatal) {
-        fail(E_INVALIDARG, "DMLREF_DEBUG is fatal, and the debug layer has found a fault");
-    }
+bool Context::remove(HRESULT reason) noexcept {
+    HRESULT none = S_OK;
+    return removedReason_.compare_exchange_strong(none, reason);
 }
 
 void Context::fail(HRESULT reason, std::string_view message) noexcept {
-    HRESULT none = S_OK;
-    if (removedReason_.compare_exchange_strong(none, reason)) {
-        report("device removed", message);
+    if (!remove(reason)) {
+        return;
+    }
+    try {
+        debug_.reportFault({"device removed", std::string(message).c_str()}, isMuted_);
+    } catch (const std::bad_alloc&) {
+        debug_.reportFault({"device removed", "out of memory"}, isMuted_);
+    }
+}
+
+void Context::followParent(HRESULT reason) noexcept {
+    if (remove(reason)) {
+        report("device removed", "the Direct3D 12 device was removed");
     }
 }
 

@@ -23,17 +23,21 @@ public:
     void mute(bool isMuted) { isMuted_ = isMuted; }
     void report(const char* where, const char* message) const noexcept;
 
-    bool isDebug() const noexcept override { return debugLayer_ != DebugLayer::Off; }
-    void warn(std::string_view message) noexcept override;
+    bool isDebug() const noexcept override { return debug_.isOn; }
+    bool looksFor(com::Finding finding) const { return debug_.isOn && !debug_.isSuppressed(finding); }
+    void warn(com::Finding finding, std::string_view message) noexcept override;
     void fail(HRESULT reason, std::string_view message) noexcept override;
+    /// The Direct3D 12 device was removed. Any mistake behind that has had its message.
+    void followParent(HRESULT reason) noexcept;
     /// Inside a catch block: removes the device for that exception, which `method` of `object` met.
     void failWithCurrentException(const char* method, const com::Identity& object) noexcept;
 
 private:
-    void report(const char* where, std::string_view message) const noexcept;
+    /// False if it was removed before.
+    bool remove(HRESULT reason) noexcept;
 
     Executor executor_;
-    DebugLayer debugLayer_;
+    com::DebugSettings debug_;
     std::uint32_t featureLevel_;
     std::shared_ptr<Capture> capture_;
     std::atomic<HRESULT> removedReason_ = S_OK;

@@ -4,6 +4,7 @@
 #include "runtime/binding_table.h"
 #include "runtime/capture.h"
 #include "runtime/feature_level.h"
+#include "runtime/known_limits.h"
 #include "runtime/raw_value.h"
 
 namespace dmlref::runtime {
@@ -48,7 +49,11 @@ HRESULT handOut(IUnknown* object, REFIID iid, void** result) {
 }
 
 Device::Device(ID3D12Device* parent, const Options& options)
-    : Object("DirectML device"), parent_(parent), host_(parent), context_(std::make_shared<Context>(options)) {}
+    : Object("DirectML device"), parent_(parent), host_(parent), context_(std::make_shared<Context>(options)) {
+    if (context_->isDebug()) {
+        host_.enableDebugLayer();
+    }
+}
 
 bool Device::offers(REFIID iid) const noexcept {
     if (iid == __uuidof(IDMLDebugDevice)) {
@@ -113,6 +118,9 @@ HRESULT Device::CreateOperator(const DML_OPERATOR_DESC* desc, REFIID iid, void**
             throw;
         }
         requireFeatureLevel(context_->featureLevel(), op->desc());
+        if (const std::string limit = context_->isDebug() ? findLimitPassed(op->desc()) : ""; !limit.empty()) {
+            context_->warn(com::Finding::SizeLimit, limit);
+        }
         return com::make<Operator>(*this, std::move(op));
     });
 }
@@ -181,7 +189,7 @@ HRESULT Device::MakeResident(UINT count, IDMLPageable* const* objects) noexcept 
 
 HRESULT Device::GetDeviceRemovedReason() noexcept {
     if (const HRESULT reason = parent_->GetDeviceRemovedReason(); FAILED(reason)) {
-        context_->fail(reason, "the Direct3D 12 device was removed");
+        context_->followParent(reason);
     }
     return context_->removedReason();
 }

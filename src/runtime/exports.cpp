@@ -1,7 +1,6 @@
 // The library's entry points.
 #include "runtime/device.h"
 #include "runtime/feature_level.h"
-#include "runtime/messages.h"
 #include "runtime/raw_value.h"
 
 namespace dmlref::runtime {
@@ -15,9 +14,7 @@ HRESULT createDevice(const char* function, ID3D12Device* parent, std::uint32_t f
     try {
         require(flags <= DML_CREATE_DEVICE_FLAG_DEBUG, "flags", flags, "the only flag is DML_CREATE_DEVICE_FLAG_DEBUG");
         Options options = Options::fromEnvironment();
-        if (flags == DML_CREATE_DEVICE_FLAG_DEBUG) {
-            options.debugLayer = std::max(options.debugLayer, DebugLayer::On);
-        }
+        options.debug.isOn |= flags == DML_CREATE_DEVICE_FLAG_DEBUG;
         if (minimumLevel > options.featureLevel) {
             throw com::Error(DXGI_ERROR_UNSUPPORTED,
                              fmt::format("minimumFeatureLevel is {}: {} {}", featureLevelName(minimumLevel),
@@ -29,7 +26,7 @@ HRESULT createDevice(const char* function, ID3D12Device* parent, std::uint32_t f
         return handOut(static_cast<IDMLDevice1*>(com::make<Device>(parent, options).Get()), iid, result);
     } catch (...) {
         const com::Failure failure = com::currentFailure();
-        deliver(function, failure.message);
+        com::report(function, failure.message);
         return failure.code;
     }
 }
@@ -50,5 +47,10 @@ DMLREF_EXPORT HRESULT WINAPI DMLCreateDevice1(ID3D12Device* d3d12Device, DML_CRE
 }
 
 DMLREF_EXPORT void dmlrefSetMessageHandler(DmlrefMessageHandler handler, void* context) {
-    setMessageHandler(handler, context);
+    dmlref::com::setHandler(handler, context);
+}
+
+/// Private: how dmlref's other libraries reach that handler.
+DMLREF_EXPORT bool dmlrefOfferMessage(const char* where, const char* text) noexcept {
+    return dmlref::com::offerToHandler(where, text);
 }

@@ -16,15 +16,6 @@ std::string lowerCase(std::string text) {
     return text;
 }
 
-DebugLayer readDebugLayer() {
-    const std::string text = environmentVariable("DMLREF_DEBUG");
-    if (lowerCase(text) == "fatal") {
-        return DebugLayer::Fatal;
-    }
-    require(text.empty() || text == "0" || text == "1", "DMLREF_DEBUG", '"' + text + '"', "it must be 0, 1 or fatal");
-    return text == "1" ? DebugLayer::On : DebugLayer::Off;
-}
-
 std::uint32_t readFeatureLevel() {
     const std::string text = environmentVariable("DMLREF_FEATURE_LEVEL");
     if (text.empty()) {
@@ -56,8 +47,8 @@ std::int64_t readCaptureLimit() {
 } // namespace
 
 Options Options::fromEnvironment() {
-    return {settingsFromEnvironment(), readDebugLayer(), readFeatureLevel(), environmentVariable("DMLREF_CAPTURE"),
-            readCaptureLimit()};
+    return {settingsFromEnvironment(), com::DebugSettings::fromEnvironment(), readFeatureLevel(),
+            environmentVariable("DMLREF_CAPTURE"), readCaptureLimit()};
 }
 
 } // namespace dmlref::runtime

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "com/debug.h"
 #include "core/settings.h"
 #include "runtime/feature_level.h"
 
@@ -7,12 +8,10 @@
 
 namespace dmlref::runtime {
 
-enum class DebugLayer { Off, On, Fatal };
-
 /// What a new device takes from the environment. docs/running-programs.md lists the variables.
 struct Options {
     Settings settings;
-    DebugLayer debugLayer = DebugLayer::Off;
+    com::DebugSettings debug;
     std::uint32_t featureLevel = latestFeatureLevel;
     /// Empty for no capture.
     std::string captureFolder;

@@ -17,6 +17,10 @@ struct Port {
     std::uint32_t alignment = 16;
     /// Why nothing may be bound here. Without a reason, a range that is not needed is ignored.
     const char* whyUnbound = nullptr;
+    /// As interop::Range::surelyRead.
+    std::uint64_t surelyRead = 0;
+    /// Only the debug layer asks for it, as a GPU may. The work can run without it.
+    bool isOnlyAskedFor = false;
 
     bool isWritten() const { return role == Role::Output || role == Role::Temporary; }
 };

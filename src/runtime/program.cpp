@@ -2,6 +2,7 @@
 
 #include "ops/attention/cache.h"
 #include "runtime/buffer_layout.h"
+#include "runtime/footprint.h"
 
 #include <algorithm>
 #include <atomic>
@@ -110,6 +111,9 @@ private:
                 const TensorDesc& tensor = *operators_[node]->inputs()[slot].tensor;
                 Port& atExecution = program_.ports_[source->index];
                 Port& atInitialization = program_.initializerPorts_[source->index];
+                Port& reader = tensor.ownedByDml() ? atInitialization : atExecution;
+                reader.surelyRead =
+                    std::max(reader.surelyRead, bytesSurelyRead(operators_[node]->desc(), slot, tensor));
                 if (tensor.ownedByDml()) {
                     accommodate(atInitialization, tensor);
                     atExecution.whyUnbound = "it is OWNED_BY_DML, so it is bound only to the initializer";
@@ -240,6 +244,11 @@ bool Program::runsInPlace(std::size_t inputPort, std::size_t outputPort) const {
         }
     }
     return true;
+}
+
+bool Program::isBoundInPlaceByClients() const {
+    const OperatorType type = steps_[0].op->desc().type();
+    return !steps_[0].label.empty() || type == OperatorType::ScatterElements || type == OperatorType::ScatterNd;
 }
 
 void Program::initialize(std::span<std::byte* const> inputs, std::byte* persistent) const {

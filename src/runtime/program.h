@@ -28,6 +28,8 @@ public:
 
     /// Whether those two ports may be bound to the same range.
     bool runsInPlace(std::size_t inputPort, std::size_t outputPort) const;
+    /// Whether it is a graph or a scatter. TensorFlow's plugin binds those in place, which works on DirectML.
+    bool isBoundInPlaceByClients() const;
 
     /// Fills the persistent resource. Takes one address per input.
     void initialize(std::span<std::byte* const> inputs, std::byte* persistent) const;

@@ -12,6 +12,8 @@ struct Bindings final : interop::Bindings {
     std::uint64_t workId = 0;
     /// Whether Work::check has passed them.
     mutable std::atomic<bool> isChecked = false;
+    /// Set by that check: an output takes the place of an input, though the work does not run in place.
+    mutable std::atomic<bool> overwritesInput = false;
 };
 
 class Work : public interop::Work {
@@ -35,8 +37,11 @@ public:
 protected:
     Work(std::shared_ptr<Context> context, std::shared_ptr<com::Identity> dispatchable);
 
+    /// Under the debug layer, gives a size to a temporary or persistent resource that needs none here.
+    void askFor(Port& port) const;
+
     virtual void checkSharing(const Bindings& bindings) const = 0;
-    virtual void execute(std::span<std::byte* const> data) const = 0;
+    virtual void execute(const Bindings& bindings, std::span<std::byte* const> data) const = 0;
 
     Context& context_;
     std::vector<Port> ports_;
@@ -59,7 +64,10 @@ public:
 
 private:
     void checkSharing(const Bindings& bindings) const override;
-    void execute(std::span<std::byte* const> data) const override;
+    void execute(const Bindings& bindings, std::span<std::byte* const> data) const override;
+    void checkInitialized(const std::byte* persistent) const;
+    void runOnCopies(const Bindings& bindings, std::span<std::byte* const> data) const;
+    void runProgram(std::span<std::byte* const> data) const;
     void inspect(const ops::Operator& op, const std::string& label, std::span<const Memory> inputs,
                  std::span<const Memory> outputs) const;
 
@@ -77,7 +85,7 @@ public:
 
 private:
     void checkSharing(const Bindings& bindings) const override;
-    void execute(std::span<std::byte* const> data) const override;
+    void execute(const Bindings& bindings, std::span<std::byte* const> data) const override;
 
     std::vector<std::shared_ptr<const Execution>> targets_;
 };

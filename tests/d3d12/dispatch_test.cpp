@@ -77,6 +77,25 @@ TEST_CASE_FIXTURE(Buffers, "volatile descriptors are bound late, and anew for ea
     CHECK(read(c) == Floats{7, 11, 15, 19});
 }
 
+TEST_CASE_FIXTURE(Buffers,
+                  "a table's two handles may come from different heaps, if the program copies the descriptors") {
+    const auto staging = makeHeap(4096, false);
+    const auto table = makeTable(step.Get(), staging.Get());
+    bind(table.Get(), a, b);
+    record(step.Get(), table.Get());
+    device->CopyDescriptorsSimple(nextDescriptor, com::cpuStartOf(heap.Get()), com::cpuStartOf(staging.Get()),
+                                  D3D12_DESCRIPTOR_HEAP_TYPE_CBV_SRV_UAV);
+    finish();
+    CHECK(read(b) == Floats{3, 5, 7, 9});
+
+    const auto neverCopied = makeTable(step.Get(), staging.Get());
+    bind(neverCopied.Get(), a, b);
+    record(step.Get(), neverCopied.Get());
+    finish();
+    expect({"not copied"});
+    CHECK(dml->GetDeviceRemovedReason() == E_INVALIDARG);
+}
+
 TEST_CASE_FIXTURE(Buffers, "a queue waits for a fence that is signalled later, while its list is reused") {
     const auto gate = makeFence();
     REQUIRE(queue->Wait(gate.Get(), 1) == S_OK);

@@ -269,6 +269,8 @@ TEST_CASE("debug layer: work counts as done only when the program has seen a fen
     rig.fence->SetEventOnCompletion(rig.fenceValue, nullptr);
     early.Reset();
     rig.expect({"resource \"early\" was released while in use"});
+    // A GPU would still be busy at the first look.
+    CHECK(rig.fence->GetCompletedValue() == rig.fenceValue);
     CHECK(rig.fence->GetCompletedValue() == rig.fenceValue + 1);
     late.Reset();
 }

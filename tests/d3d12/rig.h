@@ -1,20 +1,12 @@
-// A small Direct3D 12 program, on the host device or over the bridge.
 #pragma once
 
-#include "com/buffers.h"
-#include "com/object.h"
-#include "com/struct_return.h"
+#include "program.h"
 
-#include <DirectML.h>
 #include <doctest/doctest.h>
 
 #include <cstdio>
-#include <vector>
 
 namespace dmlref::test {
-
-using Floats = std::vector<float>;
-using Buffer = ComPtr<ID3D12Resource>;
 
 /// Takes over stderr while it lives. Whatever is printed and not expected fails the test.
 class Messages {
@@ -34,68 +26,13 @@ private:
     size_t taken_ = 0;
 };
 
-ComPtr<ID3D12Device> hostDevice();
-/// The system's device on Windows; elsewhere the host device stands in for a real one.
-ComPtr<ID3D12Device> bridgeDevice();
-/// Runs the rest of the test once with each.
+/// Runs the rest of the test once on the host device, and once over the bridge.
 ComPtr<ID3D12Device> eachDevice();
 
-/// A queue with an open list.
-struct Queue {
-    explicit Queue(ComPtr<ID3D12Device> device, D3D12_COMMAND_LIST_TYPE type = D3D12_COMMAND_LIST_TYPE_DIRECT);
-
-    ComPtr<ID3D12Fence> makeFence() const;
-    ComPtr<ID3D12DescriptorHeap> makeHeap(UINT count, bool isVisible = true) const;
-    Buffer makeBuffer(uint64_t size) const { return com::createBuffer(device.Get(), D3D12_HEAP_TYPE_DEFAULT, size); }
-    Buffer makeUpload(const Floats& values) const;
-    /// These use a queue of their own, and wait for it.
-    Buffer bufferWith(const Floats& values) const;
-    Floats read(const Buffer& buffer) const;
-
-    void uavBarrier(const Buffer& buffer = nullptr) const;
-    void transition(const Buffer& buffer, D3D12_RESOURCE_STATES before, D3D12_RESOURCE_STATES after) const;
-
-    void execute() const;
-    void wait();
-    void reset() const;
-    /// Close, execute, wait and reset.
-    void finish();
-
-    ComPtr<ID3D12Device> device;
-    ComPtr<ID3D12CommandQueue> queue;
-    ComPtr<ID3D12CommandAllocator> allocator;
-    ComPtr<ID3D12GraphicsCommandList> list;
-    ComPtr<ID3D12Fence> fence;
-    uint64_t fenceValue = 0;
-    D3D12_COMMAND_LIST_TYPE type;
-};
-
-/// Four floats of a buffer.
-struct Place {
-    Place(const Buffer& buffer, uint64_t offset = 0) : resource(buffer.Get()), offset(offset) {}
-    ID3D12Resource* resource;
-    uint64_t offset;
-};
-
-/// A queue with an initialized operator, output = 2 * input + 1, under the debug layer.
-struct Rig : Messages, Queue {
+/// A program under the debug layer.
+struct Rig : Messages, Program {
     Rig() : Rig(eachDevice()) {}
-    explicit Rig(ComPtr<ID3D12Device> device);
-
-    /// The operator, initialized. `outputStride` is in elements.
-    ComPtr<IDMLCompiledOperator> compile(DML_EXECUTION_FLAGS flags, UINT outputStride = 1);
-    /// Over descriptors that no table has had yet.
-    ComPtr<IDMLBindingTable> makeTable(IDMLDispatchable* dispatchable);
-    static void bind(IDMLBindingTable* table, Place input, Place output, uint64_t outputSize = 16);
-    void record(IDMLDispatchable* dispatchable, IDMLBindingTable* table) const;
-    /// Its table is gone when it returns.
-    void dispatch(Place input, Place output);
-
-    ComPtr<IDMLDevice> dml;
-    ComPtr<IDMLCommandRecorder> recorder;
-    ComPtr<ID3D12DescriptorHeap> heap;
-    UINT nextDescriptor = 0;
-    ComPtr<IDMLCompiledOperator> step;
+    explicit Rig(ComPtr<ID3D12Device> device) : Program(std::move(device), DML_CREATE_DEVICE_FLAG_DEBUG) {}
 };
 
 } // namespace dmlref::test

@@ -22,7 +22,7 @@ if "$prefix/bin/dmlref" check 2>/dev/null; then
 fi
 
 echo "-- Only public symbols are exported"
-if nm -D --defined-only --format=just-symbols "$prefix"/lib/dmlref/*.so | grep -vE '^(DML|D3D12|dmlref[A-Z]|$)|:$'; then
+if nm -D --defined-only --format=just-symbols "$prefix"/lib/dmlref/*.so | grep -vE '^(DML|D3D12|DXCore|DXGI|CreateDXGI|dmlref[A-Z]|$)|:$'; then
     exit 1
 fi
 

@@ -47,7 +47,7 @@ TEST_CASE_FIXTURE(Adder, "volatile descriptors are read at each submission") {
         bindOutputs(bindings, {sum});
         const Compiled other = compile(addDesc(1));
         const DML_BINDING_TABLE_DESC first{op.Get(), heap->GetCPUDescriptorHandleForHeapStart(),
-                                           heap->GetGPUDescriptorHandleForHeapStart(), 3};
+                                           heap->GetGPUDescriptorHandleForHeapStart(), 5};
         DML_BINDING_TABLE_DESC second = first;
         second.Dispatchable = other.Get();
         REQUIRE(flush() == S_OK);
@@ -56,7 +56,7 @@ TEST_CASE_FIXTURE(Adder, "volatile descriptors are read at each submission") {
         REQUIRE(bindings->Reset(&second) == S_OK);
         bindOutputs(bindings, {sum});
         flush();
-        checkRemoved(*this, {"descriptors no longer hold its bindings"});
+        checkRemoved(*this, {"descriptors do not hold its bindings"});
     }
 }
 
@@ -87,7 +87,12 @@ TEST_CASE_FIXTURE(Adder, "an owned input is copied at initialization") {
     }
 }
 
-TEST_CASE_FIXTURE(Adder, "one initializer is reset for each operator, as ONNX Runtime does") {
+/// Its operators ask for no resource that they do not need.
+struct FrugalAdder : ScopedVariable, Adder {
+    FrugalAdder() : ScopedVariable("DMLREF_SUPPRESS", "unbound-resource") {}
+};
+
+TEST_CASE_FIXTURE(FrugalAdder, "one initializer is reset for each operator, as ONNX Runtime does") {
     ComPtr<IDMLOperatorInitializer> initializer;
     REQUIRE(dml->CreateOperatorInitializer(0, nullptr, IID_PPV_ARGS(&initializer)) == S_OK);
     CHECK(initializer->GetBindingProperties().RequiredDescriptorCount >= 1);
@@ -104,7 +109,7 @@ TEST_CASE_FIXTURE(Adder, "one initializer is reset for each operator, as ONNX Ru
     checkSilence();
 }
 
-TEST_CASE_FIXTURE(Adder, "one initializer serves several operators") {
+TEST_CASE_FIXTURE(FrugalAdder, "one initializer serves several operators") {
     const Compiled ops[] = {compile(addDesc(4, true)), compile(addDesc()), compile(addDesc(4, true))};
     IDMLCompiledOperator* const targets[] = {ops[0].Get(), ops[1].Get(), ops[2].Get()};
     ComPtr<IDMLOperatorInitializer> initializer;

@@ -58,7 +58,7 @@ TEST_CASE_FIXTURE(Captured, "each node of a graph is captured with its real inpu
     const std::vector<format::Case> found = cases();
     REQUIRE(found.size() == 2);
     CHECK(found[0].name.starts_with("00001-ELEMENT_WISE_ADD-"));
-    CHECK(found[0].note == "node 1 \"bias\" of compiled operator \"model\"");
+    CHECK(found[0].note == "node 1 \"bias\" of compiled operator \"model\" (graph of 2 nodes)");
     CHECK(found[0].inputs.at("BTensor") == elementsOf({-10, 20, -30, 40}));
     CHECK(found[1].inputs.at("InputTensor") == elementsOf({-9, 22, -27, 44}));
     checkSilence();

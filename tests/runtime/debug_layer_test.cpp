@@ -1,5 +1,7 @@
 #include "checks.h"
 
+#include "com/buffers.h"
+
 namespace dmlref::test {
 namespace {
 
@@ -43,23 +45,75 @@ TEST_CASE_FIXTURE(Program, "a missing UAV barrier is reported, and the work stil
 
 TEST_CASE_FIXTURE(Program, "an operator that was never initialized is reported, and still runs") {
     CHECK(run(compile(addDesc()), {input, input}, {output}) == S_OK);
-    checkMessage({"debug layer", "ELEMENT_WISE_ADD is not initialized"});
+    checkMessage({"debug layer", "(ELEMENT_WISE_ADD) is not initialized"});
     CHECK(floatsOf(output) == Floats{2, 4, 6, 8});
 }
 
 TEST_CASE("DMLREF_DEBUG turns the debug layer on without the flag") {
-    for (const std::string value : {"0", "1", "fatal"}) {
+    for (const std::string value : {"0", "1"}) {
         const ScopedVariable variable("DMLREF_DEBUG", value);
         Program program(DML_CREATE_DEVICE_FLAG_NONE);
         CHECK(program.runChain(true) == S_OK);
-        try {
-            program.runChain(false);
-        } catch (const com::Error& error) {
-            CHECK(error.code() == DXGI_ERROR_DEVICE_REMOVED);
-        }
-        CHECK(program.dml->GetDeviceRemovedReason() == (value == "fatal" ? E_INVALIDARG : S_OK));
+        CHECK(program.runChain(false) == S_OK);
         CHECK(takeMessages().empty() == (value == "0"));
     }
+}
+
+TEST_CASE_FIXTURE(Program, "a graph or a scatter that is bound in place is reported, and reads its inputs first") {
+    // (x + x) + x, whose first sum would overwrite x if the second node came first.
+    GraphBuilder builder;
+    const auto add = create(addDesc());
+    builder.inputs = {{0, builder.add(add), 0}, {0, 0, 1}, {0, builder.add(add), 1}};
+    builder.links = {{0, 0, 1, 0}};
+    builder.outputs = {{0, 0, 0}, {1, 0, 1}};
+    const Compiled graph = builder.compile(*this);
+    initialize(graph);
+    CHECK(run(graph, {input}, {input, output}) == S_OK);
+    checkMessage({"input 0 and output 0", "[in-place]"});
+    CHECK(floatsOf(input) == Floats{2, 4, 6, 8});
+    CHECK(floatsOf(output) == Floats{3, 6, 9, 12});
+
+    const TensorDesc four = floatTensor({4});
+    const Compiled scatter = prepare(
+        descOf(OperatorType::ScatterElements, {four, TensorDesc::of(DataType::Uint32, {1}), floatTensor({1}), four}));
+    CHECK(run(scatter, {input, buffer(4), bufferOf({-1})}, {input}) == S_OK);
+    checkMessage({"SCATTER_ELEMENTS", "[in-place]"});
+    CHECK(floatsOf(input) == Floats{-1, 4, 6, 8});
+}
+
+TEST_CASE_FIXTURE(Program, "a GEMM with more channels than DirectML takes is reported") {
+    for (const Index channels : {65535, 65536}) {
+        const TensorDesc tensor = floatTensor({1, channels, 1, 1});
+        create(descOf(OperatorType::Gemm, {tensor, tensor, std::nullopt, tensor}));
+        CHECK(takeMessages().ends_with("[size-limit]\n") == (channels == 65536));
+    }
+}
+
+TEST_CASE_FIXTURE(Program, "padding, gaps between elements, and what an operator does not pick need not be written") {
+    const D3D12_HEAP_PROPERTIES properties{D3D12_HEAP_TYPE_DEFAULT};
+    const auto desc = com::bufferDesc(64, D3D12_RESOURCE_FLAG_ALLOW_UNORDERED_ACCESS);
+    Resource partly;
+    REQUIRE(d3d12->CreateCommittedResource(&properties, D3D12_HEAP_FLAG_CREATE_NOT_ZEROED, &desc,
+                                           D3D12_RESOURCE_STATE_COMMON, nullptr, IID_PPV_ARGS(&partly)) == S_OK);
+    list->CopyBufferRegion(partly.Get(), 0, input.Get(), 0, 8);
+    list->CopyBufferRegion(partly.Get(), 16, input.Get(), 8, 8);
+    flush();
+    TensorDesc rows = floatTensor({2, 2});
+    rows.totalBytes = 64;
+    const auto identity = [&] {
+        return prepare(descOf(OperatorType::ElementWiseIdentity, {rows, floatTensor({2, 2})}));
+    };
+    OperatorDesc gather =
+        descOf(OperatorType::Gather, {floatTensor({16}), TensorDesc::of(DataType::Uint32, {1}), floatTensor({1})});
+    gather["IndexDimensions"].integers = {1};
+    run(prepare(gather), {partly, buffer(4)}, {output});
+    checkSilence();
+    run(identity(), {partly}, {output});
+    checkMessage({"bytes 8 to 15", "[unwritten-read]"});
+    rows.strides = {4, 1};
+    run(identity(), {partly}, {output});
+    checkSilence();
+    CHECK(floatsOf(output) == Floats{1, 2, 3, 4});
 }
 
 TEST_CASE_FIXTURE(Program, "a wrong resource state") {

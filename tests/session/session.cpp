@@ -13,6 +13,8 @@ namespace {
 using com::check;
 
 constexpr UINT descriptorCount = 4096;
+/// Under this key an operator without owned inputs keeps the persistent resource that the debug layer asks for.
+constexpr GUID persistentKey{1};
 
 // A fixed array, so that a message can arrive while allocations fail.
 thread_local char messages[1 << 14];
@@ -188,6 +190,9 @@ Resource Session::initialize(const Compiled& op, const Ranges& ownedInputs) {
     bindOutputs(bindings, {persistent});
     record(initializer.Get(), bindings);
     check(flush(), "the initializer");
+    if (ownedInputs.empty()) {
+        check(op->SetPrivateDataInterface(persistentKey, persistent.Get()), "SetPrivateDataInterface");
+    }
     return persistent;
 }
 
@@ -217,6 +222,12 @@ Table Session::table(IDMLDispatchable* dispatchable) {
         const DML_BINDING_DESC binding = temporary.desc();
         bindings->BindTemporaryResource(&binding);
     }
+    Resource kept;
+    if (UINT size = sizeof(void*); SUCCEEDED(dispatchable->GetPrivateData(persistentKey, &size, kept.GetAddressOf()))) {
+        const Range persistent(kept);
+        const DML_BINDING_DESC binding = persistent.desc();
+        bindings->BindPersistentResource(&binding);
+    }
     return bindings;
 }
 
@@ -224,8 +235,11 @@ Table Session::table(const Compiled& op, const Ranges& inputs, const Ranges& out
     Table bindings = table(op.Get());
     bindInputs(bindings, inputs);
     bindOutputs(bindings, outputs);
-    const DML_BINDING_DESC binding = persistent.desc();
-    bindings->BindPersistentResource(&binding);
+    if (persistent.Buffer != nullptr) {
+        const DML_BINDING_DESC binding = persistent.desc();
+
+        bindings->BindPersistentResource(&binding);
+    }
     return bindings;
 }
 

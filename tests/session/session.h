@@ -41,7 +41,7 @@ OperatorDesc descOf(OperatorType type, const std::vector<std::optional<TensorDes
 /// ELEMENT_WISE_ADD of two vectors.
 OperatorDesc addDesc(Index length = 4, bool isBOwned = false);
 
-/// What libdirectml has said since the last call, one line per message.
+/// What the libraries have said since the last call, one line per message.
 std::string takeMessages();
 
 /// Sets an environment variable for its own lifetime.
@@ -78,7 +78,7 @@ public:
 
     /// With descriptors that no other table has.
     DML_BINDING_TABLE_DESC tableDesc(IDMLDispatchable* dispatchable);
-    /// With a temporary resource bound, if one is needed.
+    /// With a temporary resource bound, if one is needed, and the persistent one of an operator that owns no input.
     Table table(IDMLDispatchable* dispatchable);
     Table table(const Compiled& op, const Ranges& inputs, const Ranges& outputs, const Range& persistent = {});
 

@@ -1,6 +1,8 @@
 #include "d3d12/bridge/device.h"
 
+#include "d3d12/bridge/features.h"
 #include "d3d12/bridge/objects.h"
+#include "d3d12/debug/interfaces.h"
 
 namespace dmlref::d3d12::bridge {
 namespace {
@@ -25,11 +27,16 @@ class Device final : public DeviceBase {
 public:
     using Api = ID3D12Device9;
 
-    explicit Device(ID3D12Device* real) : DeviceBase("device"), held_(real) {}
+    explicit Device(ID3D12Device* real) : DeviceBase("device"), held_(real) {
+        // The host device's queue hears every message as it is.
+        if (const auto queue = com::query<ID3D12InfoQueue>(real); queue && !com::query<interop::IDevice>(real)) {
+            messages_ = debug::forwardMessagesTo(queue.Get());
+        }
+    }
 
     HRESULT STDMETHODCALLTYPE QueryInterface(REFIID iid, void** result) noexcept override {
-        const bool isForDebugging = iid == __uuidof(ID3D12InfoQueue) || iid == __uuidof(ID3D12DebugDevice);
-        return isForDebugging ? held_->QueryInterface(iid, result) : DeviceBase::QueryInterface(iid, result);
+        return debug::isDeviceInterface(iid) ? held_->QueryInterface(iid, result)
+                                             : DeviceBase::QueryInterface(iid, result);
     }
 
     // ---- For libdirectml
@@ -47,13 +54,16 @@ public:
     }
 
     interop::Status findDescriptors(D3D12_CPU_DESCRIPTOR_HANDLE cpu, D3D12_GPU_DESCRIPTOR_HANDLE gpu, uint32_t count,
-                                    interop::Descriptors& result) noexcept override {
-        return statusOf([&] { result = descriptorHeaps().findVisible(cpu, gpu, count); });
+                                    interop::DescriptorTable& result) noexcept override {
+        return statusOf([&] { result = descriptorHeaps().findTable(cpu, gpu, count); });
     }
 
     interop::Status record(ID3D12CommandList* list, interop::Dispatch&& dispatch) noexcept override {
         return statusOf([&] { recorderOf(list).record(std::move(dispatch)); });
     }
+
+    void enableDebugLayer() noexcept override { parent_.layer->enable(); }
+    com::Listener listener() noexcept override { return debug::broadcast; }
 
     // ---- What is wrapped
 
@@ -91,6 +101,11 @@ public:
         return FAILED(reason) ? reason : parent_.removedReason->load();
     }
 
+    HRESULT STDMETHODCALLTYPE CheckFeatureSupport(D3D12_FEATURE feature, void* data, UINT size) noexcept override {
+        return checkWrappedFeature(feature, data, size,
+                                   [&] { return real().CheckFeatureSupport(feature, data, size); });
+    }
+
     // ---- What is passed on, and noted
 
     HRESULT STDMETHODCALLTYPE CreateDescriptorHeap(const D3D12_DESCRIPTOR_HEAP_DESC* desc, REFIID iid,
@@ -108,7 +123,11 @@ public:
                                            const UINT* sourceSizes, D3D12_DESCRIPTOR_HEAP_TYPE type) noexcept override {
         real().CopyDescriptors(count, starts, sizes, sourceCount, sourceStarts, sourceSizes, type);
         if (type == viewHeap) {
-            noteOverwritten(count, starts, sizes);
+            com::guard("ID3D12Device::CopyDescriptors", [&] {
+                const UINT increment = real().GetDescriptorHandleIncrementSize(viewHeap);
+                descriptorHeaps().copy(handlesIn(count, starts, sizes, increment),
+                                       handlesIn(sourceCount, sourceStarts, sourceSizes, increment), false);
+            });
         }
     }
 
@@ -120,7 +139,7 @@ public:
 
     // clang-format off
 #define PASS_ON_VIEW(Name, count, handle) \
-    DMLREF_METHOD(Name, count) { real().Name(DMLREF_ARGUMENTS(count)); noteOverwritten(1, &handle, nullptr); }
+    DMLREF_METHOD(Name, count) { real().Name(DMLREF_ARGUMENTS(count)); noteOverwritten(handle); }
     PASS_ON_VIEW(CreateConstantBufferView, 2, argument1)
     PASS_ON_VIEW(CreateShaderResourceView, 3, argument2)
     PASS_ON_VIEW(CreateUnorderedAccessView, 4, argument3)
@@ -134,14 +153,14 @@ public:
 
 #define PASS_ON(Name, count) DMLREF_METHOD(Name, count) { return real().Name(DMLREF_ARGUMENTS(count)); }
     DMLREF_GPU_ONLY_DEVICE_METHODS(PASS_ON)
-    PASS_ON(GetNodeCount, 0) PASS_ON(CheckFeatureSupport, 3) PASS_ON(GetDescriptorHandleIncrementSize, 1)
+    PASS_ON(GetNodeCount, 0) PASS_ON(GetDescriptorHandleIncrementSize, 1)
     PASS_ON(CreateCommandAllocator, 3) PASS_ON(CreateFence, 4) PASS_ON(CreateQueryHeap, 3)
     PASS_ON(CreateHeap, 3) PASS_ON(CreateHeap1, 4) PASS_ON(CreateCommittedResource, 7)
     PASS_ON(CreateCommittedResource1, 8) PASS_ON(CreateCommittedResource2, 8)
     PASS_ON(GetCopyableFootprints, 8) PASS_ON(GetCopyableFootprints1, 8)
     PASS_ON(MakeResident, 2) PASS_ON(Evict, 2) PASS_ON(EnqueueMakeResident, 5) PASS_ON(SetResidencyPriority, 3)
     PASS_ON(SetEventOnMultipleFenceCompletion, 5) PASS_ON(SetStablePowerState, 1) PASS_ON(RemoveDevice, 0)
-    PASS_ON(EnumerateMetaCommands, 2)
+    PASS_ON(EnumerateMetaCommands, 2) PASS_ON(SetBackgroundProcessingMode, 4) PASS_ON(ShaderCacheControl, 2)
 
 #define PASS_ON_STRUCT(Type, Name, arguments, ...) \
     DMLREF_STRUCT_METHOD(Type, Name, DMLREF_STRUCT_CALL(Type, &real(), Name, DMLREF_UNWRAP arguments), __VA_ARGS__)
@@ -190,13 +209,10 @@ private:
     }
 
     /// On a GPU, a view replaces the bindings that its descriptor held.
-    void noteOverwritten(UINT count, const D3D12_CPU_DESCRIPTOR_HANDLE* starts, const UINT* sizes) const noexcept {
+    static void noteOverwritten(D3D12_CPU_DESCRIPTOR_HANDLE handle) noexcept {
         com::guard("writing a descriptor", [&] {
-            const UINT increment = real().GetDescriptorHandleIncrementSize(viewHeap);
-            for (const auto handle : handlesIn(count, starts, sizes, increment)) {
-                if (const auto descriptor = descriptorHeaps().tryFind(handle, 1, "the destination"); descriptor.heap) {
-                    descriptor.store(nullptr);
-                }
+            if (const auto descriptor = descriptorHeaps().tryFind(handle, 1, "the destination"); descriptor.heap) {
+                descriptor.store(nullptr);
             }
         });
     }
@@ -211,7 +227,9 @@ private:
     }
 
     ComPtr<ID3D12Device> held_;
-    const Parent parent_{this, held_.Get(), std::make_shared<std::atomic<HRESULT>>(S_OK)};
+    const Parent parent_{this, held_.Get(), std::make_shared<std::atomic<HRESULT>>(S_OK),
+                         std::make_shared<debug::Layer>()};
+    std::shared_ptr<debug::Subscriber> messages_;
 };
 
 } // namespace

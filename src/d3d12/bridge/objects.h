@@ -2,6 +2,7 @@
 #pragma once
 
 #include "com/struct_return.h"
+#include "d3d12/debug/layer.h"
 #include "d3d12/shared/heap_registry.h"
 #include "d3d12/shared/interfaces.h"
 #include "d3d12/shared/methods.h"
@@ -14,6 +15,7 @@ struct Parent {
     ID3D12Device* real;
     /// Set for misuse that the real device never gets to see.
     std::shared_ptr<std::atomic<HRESULT>> removedReason;
+    std::shared_ptr<debug::Layer> layer;
 };
 
 /// A wrapper has the versions of an interface that the real object has, and its private interfaces.

@@ -145,18 +145,18 @@ class CommandQueue final : public Child<ID3D12CommandQueue, ID3D12Pageable> {
 public:
     CommandQueue(const Parent& parent, ID3D12CommandQueue* real)
         : Child("command queue", parent.wrapper), real_(real), removedReason_(parent.removedReason),
-          ferry_(std::make_shared<Ferry>(parent.real, real)) {}
+          layer_(parent.layer), ferry_(std::make_shared<Ferry>(parent.real, real)) {}
 
     void STDMETHODCALLTYPE ExecuteCommandLists(UINT count, ID3D12CommandList* const* lists) noexcept override {
-        removeOnFailure(*removedReason_, executeMethod, [&] {
+        removeOnFailure(*removedReason_, *layer_, executeMethod, [&] {
             std::vector<std::shared_ptr<const Recording>> recordings;
             for (ID3D12CommandList* list : arrayOf(lists, count, "ppCommandLists")) {
                 recordings.push_back(recordingOf(list, realDesc().Type));
             }
             auto execution = std::make_shared<Execution>(std::move(recordings));
             const uint64_t number = ++submissionCount_;
-            if (execution->submission.hasDebugWork()) {
-                execution->submission.check(progress_, number);
+            if (layer_->isOn()) {
+                execution->submission.check(std::make_shared<com::Flight>(com::Flight{layer_, number, progress_}));
             }
             post(executeMethod, [execution = std::move(execution), real = real_, ferry = ferry_] {
                 execution->run(real.Get(), *ferry);
@@ -189,9 +189,9 @@ public:
 private:
         // clang-format on
 
-        static void removeOnFailure(std::atomic<HRESULT>& reason, const char* method,
+        static void removeOnFailure(std::atomic<HRESULT>& reason, const debug::Layer& layer, const char* method,
                                     FunctionRef<void()> body) noexcept {
-        const HRESULT code = com::guard(method, body);
+        const HRESULT code = layer.guard(method, body);
         HRESULT alive = S_OK;
         if (FAILED(code) && reason.compare_exchange_strong(alive, removalReasonFor(code))) {
             com::report(method, "the Direct3D 12 device is removed");
@@ -203,8 +203,9 @@ private:
     }
 
     void post(const char* method, std::function<void()> task) {
-        worker_.post(
-            [reason = removedReason_, method, task = std::move(task)] { removeOnFailure(*reason, method, task); });
+        worker_.post([reason = removedReason_, layer = layer_, method, task = std::move(task)] {
+            removeOnFailure(*reason, *layer, method, task);
+        });
     }
 
     /// These go on after a removal, so that no thread waits for ever.
@@ -219,6 +220,7 @@ private:
 
     ComPtr<ID3D12CommandQueue> real_;
     std::shared_ptr<std::atomic<HRESULT>> removedReason_;
+    std::shared_ptr<debug::Layer> layer_;
     std::shared_ptr<Ferry> ferry_;
     Progress progress_ = std::make_shared<std::atomic<uint64_t>>(0);
     std::atomic<uint64_t> submissionCount_ = 0;

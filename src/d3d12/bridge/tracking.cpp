@@ -6,7 +6,7 @@ namespace {
 /// A real object releases its private data when it is destroyed, which is how the bridge learns of that.
 class Tracker final : public com::Unknown<IUnknown> {
 public:
-    static constexpr GUID key{0x6d1c5b01, 0x93a7, 0x4e52, {0xb1, 0x0c, 0x5f, 0x27, 0xd8, 0x44, 0x9a, 0xe5}};
+    static constexpr GUID key{0x6d1c5b02, 0x93a7, 0x4e52, {0xb1, 0x0c, 0x5f, 0x27, 0xd8, 0x44, 0x9a, 0xe5}};
 
     Tracker(const char* kind, ID3D12Object* object) : identity(std::make_shared<com::Identity>(kind, object)) {}
     ~Tracker() override { identity->release(); }

@@ -17,12 +17,17 @@ public:
     };
 
     CommandAllocator(const Parent& parent, D3D12_COMMAND_LIST_TYPE listType)
-        : Child("command allocator", parent.device), type(listType) {}
+        : Child("command allocator", parent.device), type(listType), layer_(parent.layer) {}
 
     HRESULT STDMETHODCALLTYPE Reset() noexcept override {
-        return com::guard("ID3D12CommandAllocator::Reset", [&] {
+        return layer_->guard("ID3D12CommandAllocator::Reset", [&] {
             if (state->isRecording) {
                 throw com::Error(E_FAIL, "a command list is recording into " + identity()->describe() + ": close it");
+            }
+            if (identity()->takeFlight()) {
+                layer_->warn(com::Finding::AllocatorReset,
+                             identity()->describe() + " was reset while in use: wait on a fence for the command lists "
+                                                      "that were recorded into it, and reset it afterwards");
             }
             ++state->resetCount;
         });
@@ -30,6 +35,9 @@ public:
 
     const D3D12_COMMAND_LIST_TYPE type;
     const std::shared_ptr<State> state = std::make_shared<State>();
+
+private:
+    std::shared_ptr<debug::Layer> layer_;
 };
 
 class QueryHeap final : public Child<ID3D12QueryHeap, ID3D12Pageable> {
@@ -51,7 +59,7 @@ private:
 class CommandList final : public ListBase, public Recorder {
 public:
     CommandList(const Parent& parent, D3D12_COMMAND_LIST_TYPE type)
-        : ListBase("command list", parent.device), Recorder(type, identity()) {}
+        : ListBase("command list", parent.device), Recorder(type, identity()), layer_(parent.layer) {}
 
     ~CommandList() override {
         if (isOpen_) {
@@ -67,6 +75,7 @@ public:
             refuse(chosen.identity()->describe(), "in use by an open command list", "close that list first");
         }
         open();
+        recording_->allocator = chosen.identity();
         allocator_ = chosen.state;
         allocator_->isRecording = true;
         allocatorResetCount_ = allocator_->resetCount;
@@ -91,7 +100,7 @@ public:
     }
 
     HRESULT STDMETHODCALLTYPE Reset(ID3D12CommandAllocator* allocator, ID3D12PipelineState* state) noexcept override {
-        return com::guard("ID3D12GraphicsCommandList::Reset", [&] {
+        return layer_->guard("ID3D12GraphicsCommandList::Reset", [&] {
             requireClosed();
             requireNoPipeline(state);
             openOn(allocator);
@@ -248,6 +257,7 @@ private:
         });
     }
 
+    std::shared_ptr<debug::Layer> layer_;
     std::shared_ptr<CommandAllocator::State> allocator_;
     uint64_t allocatorResetCount_ = 0;
 };

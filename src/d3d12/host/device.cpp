@@ -1,7 +1,9 @@
 #include "d3d12/host/device.h"
 
+#include "d3d12/debug/interfaces.h"
 #include "d3d12/host/adapter.h"
 #include "d3d12/host/objects.h"
+#include "d3d12/host/platform.h"
 
 namespace dmlref::d3d12::host {
 namespace {
@@ -80,6 +82,11 @@ class Device final : public DeviceBase {
 public:
     Device() : DeviceBase("device") {}
 
+    HRESULT STDMETHODCALLTYPE QueryInterface(REFIID iid, void** result) noexcept override {
+        return debug::isDeviceInterface(iid) ? debug::queryDevice(this, layer_, messages_, iid, result)
+                                             : DeviceBase::QueryInterface(iid, result);
+    }
+
     // ---- For libdirectml
 
     interop::Status findBuffer(ID3D12Resource* resource,
@@ -88,13 +95,16 @@ public:
     }
 
     interop::Status findDescriptors(D3D12_CPU_DESCRIPTOR_HANDLE cpu, D3D12_GPU_DESCRIPTOR_HANDLE gpu, uint32_t count,
-                                    interop::Descriptors& result) noexcept override {
-        return statusOf([&] { result = descriptorHeaps().findVisible(cpu, gpu, count); });
+                                    interop::DescriptorTable& result) noexcept override {
+        return statusOf([&] { result = descriptorHeaps().findTable(cpu, gpu, count); });
     }
 
     interop::Status record(ID3D12CommandList* list, interop::Dispatch&& dispatch) noexcept override {
         return statusOf([&] { recorderOf(list).record(std::move(dispatch)); });
     }
+
+    void enableDebugLayer() noexcept override { layer_->enable(); }
+    com::Listener listener() noexcept override { return debug::broadcast; }
 
     // ---- Queues, lists and fences
 
@@ -216,12 +226,19 @@ public:
     DMLREF_METHOD(GetCopyableFootprints, 8) { describeFootprint(DMLREF_ARGUMENTS(8)); }
     DMLREF_METHOD(GetCopyableFootprints1, 8) { describeFootprint(DMLREF_ARGUMENTS(8)); }
 
-    // Host memory is always resident, and its clock is steady.
+    // Host memory is always resident, its clock is steady, and there are no shaders to compile or cache.
     DMLREF_METHOD(MakeResident, 2) { return S_OK; }
     DMLREF_METHOD(Evict, 2) { return S_OK; }
     DMLREF_METHOD(SetResidencyPriority, 3) { return S_OK; }
     DMLREF_METHOD(SetStablePowerState, 1) { return S_OK; }
+    DMLREF_METHOD(ShaderCacheControl, 2) { return S_OK; }
     // clang-format on
+
+    HRESULT STDMETHODCALLTYPE SetBackgroundProcessingMode(D3D12_BACKGROUND_PROCESSING_MODE, D3D12_MEASUREMENTS_ACTION,
+                                                          HANDLE done, BOOL* wantsMore) noexcept override {
+        setIfAsked(wantsMore, FALSE);
+        return done == nullptr || Event(done).set() ? S_OK : E_INVALIDARG;
+    }
 
     HRESULT STDMETHODCALLTYPE EnqueueMakeResident(D3D12_RESIDENCY_FLAGS, UINT, ID3D12Pageable* const*,
                                                   ID3D12Fence* fence, UINT64 value) noexcept override {
@@ -257,14 +274,8 @@ public:
                                            const D3D12_CPU_DESCRIPTOR_HANDLE* sources, const UINT* sourceSizes,
                                            D3D12_DESCRIPTOR_HEAP_TYPE) noexcept override {
         parent_.health->removeOnFailure("ID3D12Device::CopyDescriptors", [&] {
-            const auto to = handlesIn(destinationCount, destinations, destinationSizes, descriptorSize);
-            const auto from = handlesIn(sourceCount, sources, sourceSizes, descriptorSize);
-            require(from.size() == to.size(), "the number of source descriptors", from.size(),
-                    "it must be that of the destination, {}", to.size());
-            for (size_t i = 0; i < to.size(); ++i) {
-                const auto contents = descriptorHeaps().find(from[i], 1, "a source descriptor").load();
-                descriptorHeaps().find(to[i], 1, "a destination descriptor").store(contents);
-            }
+            descriptorHeaps().copy(handlesIn(destinationCount, destinations, destinationSizes, descriptorSize),
+                                   handlesIn(sourceCount, sources, sourceSizes, descriptorSize), true);
         });
     }
 
@@ -285,7 +296,9 @@ public:
     }
 
     HRESULT STDMETHODCALLTYPE CheckFeatureSupport(D3D12_FEATURE feature, void* data, UINT size) noexcept override {
-        return com::guard("ID3D12Device::CheckFeatureSupport", [&] { checkFeatureSupport(feature, data, size); });
+        // Asking about a feature that a device does not know is no mistake, so it gets no message.
+        return com::guard("ID3D12Device::CheckFeatureSupport",
+                          [&] { return checkFeatureSupport(feature, data, size) ? S_OK : E_INVALIDARG; });
     }
 
     HRESULT STDMETHODCALLTYPE EnumerateMetaCommands(UINT* count, D3D12_META_COMMAND_DESC*) noexcept override {
@@ -309,7 +322,9 @@ private:
         HRESULT create(const char* method, REFIID iid, void** result, FunctionRef<ComPtr<IUnknown>()> make) noexcept {
         return com::create(method, iid, result, [&] {
             parent_.health->requireAlive();
-            return make();
+            ComPtr<IUnknown> child = make();
+            layer_->adopt(com::query<IOurs>(child.Get())->childIdentity());
+            return child;
         });
     }
 
@@ -351,12 +366,17 @@ private:
         }
     }
 
-    const Parent parent_{this, std::make_shared<Health>()};
+    const std::shared_ptr<debug::Layer> layer_ = std::make_shared<debug::Layer>();
+    const std::shared_ptr<debug::MessageStore> messages_ = debug::makeMessageStore();
+    const Parent parent_{this, layer_, std::make_shared<Health>(layer_)};
 };
 
 } // namespace
 
-ComPtr<IUnknown> createDevice() {
+ComPtr<IUnknown> createDevice(D3D_FEATURE_LEVEL minimumLevel) {
+    if (minimumLevel > highestFeatureLevel) {
+        throw com::Error(DXGI_ERROR_UNSUPPORTED, "MinimumFeatureLevel is above 12_1, the host device's");
+    }
     return unknownOf(com::make<Device>());
 }
 

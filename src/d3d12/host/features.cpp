@@ -38,7 +38,7 @@ void chooseFeatureLevel(D3D12_FEATURE_DATA_FEATURE_LEVELS& levels) {
 
 } // namespace
 
-void checkFeatureSupport(D3D12_FEATURE feature, void* data, UINT size) {
+bool checkFeatureSupport(D3D12_FEATURE feature, void* data, UINT size) {
     constexpr UINT addressBits = 47;
     switch (feature) {
     case D3D12_FEATURE_D3D12_OPTIONS: {
@@ -89,8 +89,9 @@ void checkFeatureSupport(D3D12_FEATURE feature, void* data, UINT size) {
         NOTHING_OF(CROSS_NODE);
 #undef NOTHING_OF
     default:
-        refuse("Feature", static_cast<int>(feature), "the host device does not answer this query");
+        return false;
     }
+    return true;
 }
 
 } // namespace dmlref::d3d12::host

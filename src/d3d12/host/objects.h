@@ -12,6 +12,7 @@ namespace dmlref::d3d12::host {
 
 struct Parent {
     ID3D12Device* device;
+    std::shared_ptr<debug::Layer> layer;
     std::shared_ptr<Health> health;
 };
 
@@ -65,6 +66,7 @@ void setEventOnCompletion(std::span<ID3D12Fence* const> fences, std::span<const 
 
 // ---- features.cpp
 
-void checkFeatureSupport(D3D12_FEATURE feature, void* data, UINT size);
+/// False for a feature that the device does not know.
+bool checkFeatureSupport(D3D12_FEATURE feature, void* data, UINT size);
 
 } // namespace dmlref::d3d12::host

@@ -5,6 +5,7 @@
 #include <new>
 
 #ifndef _WIN32
+#include <fcntl.h>
 #include <sys/mman.h>
 #include <unistd.h>
 #endif
@@ -15,7 +16,9 @@ namespace {
 constexpr uint64_t smallestMappedSize = 256 * 1024;
 constexpr std::align_val_t alignment{256};
 
-std::shared_ptr<std::byte> mapPages(uint64_t size) {
+} // namespace
+
+std::shared_ptr<std::byte> allocatePages(uint64_t size) {
 #ifdef _WIN32
     void* pages = VirtualAlloc(nullptr, size, MEM_RESERVE | MEM_COMMIT, PAGE_READWRITE);
     const bool failed = pages == nullptr;
@@ -37,24 +40,48 @@ std::shared_ptr<std::byte> mapPages(uint64_t size) {
     return {static_cast<std::byte*>(pages), unmap};
 }
 
-} // namespace
-
 std::shared_ptr<std::byte> allocateZeroed(uint64_t size) {
     if (size >= smallestMappedSize) {
-        return mapPages(size);
+        return allocatePages(size);
     }
     return {static_cast<std::byte*>(std::memset(operator new(size, alignment), 0, size)),
             [](std::byte* first) { operator delete(first, alignment); }};
 }
 
-bool setEvent(HANDLE event) {
 #ifdef _WIN32
-    return SetEvent(event) != 0;
-#else
-    const uint64_t one = 1;
-    return write(static_cast<int>(reinterpret_cast<intptr_t>(event)), &one, sizeof one) == sizeof one;
-#endif
+
+Event::Event(HANDLE handle) {
+    HANDLE copy = nullptr;
+    DuplicateHandle(GetCurrentProcess(), handle, GetCurrentProcess(), &copy, 0, FALSE, DUPLICATE_SAME_ACCESS);
+    copy_ = reinterpret_cast<intptr_t>(copy);
 }
+
+Event::~Event() {
+    if (copy_ != 0) {
+        CloseHandle(reinterpret_cast<HANDLE>(copy_));
+    }
+}
+
+bool Event::set() const {
+    return SetEvent(reinterpret_cast<HANDLE>(copy_)) != 0;
+}
+
+#else
+
+Event::Event(HANDLE handle) : copy_(fcntl(static_cast<int>(reinterpret_cast<intptr_t>(handle)), F_DUPFD_CLOEXEC, 0)) {}
+
+Event::~Event() {
+    if (copy_ >= 0) {
+        close(static_cast<int>(copy_));
+    }
+}
+
+bool Event::set() const {
+    const uint64_t one = 1;
+    return write(static_cast<int>(copy_), &one, sizeof one) == sizeof one;
+}
+
+#endif
 
 uint64_t performanceCounter() {
 #ifdef _WIN32

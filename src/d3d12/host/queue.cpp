@@ -2,11 +2,13 @@
 // behind a Wait, inside the Signal that ends the wait.
 #include "d3d12/host/objects.h"
 #include "d3d12/host/platform.h"
+#include "d3d12/host/watcher.h"
 
 #include <atomic>
 #include <chrono>
 #include <condition_variable>
 #include <optional>
+#include <thread>
 
 namespace dmlref::d3d12::host {
 namespace {
@@ -19,8 +21,8 @@ public:
         : Child("fence", parent.device), timeline(parent.health->makeTimeline(value)), flags_(flags) {}
 
     UINT64 STDMETHODCALLTYPE GetCompletedValue() noexcept override {
-        const uint64_t value = timeline->value();
-        com::guard("ID3D12Fence::GetCompletedValue", [&] { timeline->observe(value); });
+        uint64_t value = timeline->value();
+        com::guard("ID3D12Fence::GetCompletedValue", [&] { value = timeline->poll(); });
         return value;
     }
 
@@ -47,6 +49,9 @@ private:
 /// Runs the commands of a submission, reusing its vectors from one to the next.
 class Executor {
 public:
+    /// `watcher` is null without the debug layer.
+    explicit Executor(Watcher* watcher) : watcher_(watcher) {}
+
     void run(const Command& command, const interop::Bindings* bindings) {
         if (const auto* dispatch = std::get_if<interop::Dispatch>(&command)) {
             if (holdStorage(*dispatch, bindings, storage_)) {
@@ -54,12 +59,21 @@ public:
                 for (size_t i = 0; i < data_.size(); ++i) {
                     data_[i] = firstByte(storage_[i], bindings->ranges[i]);
                 }
+                if (watcher_ != nullptr) {
+                    watcher_->beforeDispatch(*dispatch->work, *bindings);
+                }
                 dispatch->work->run(*bindings, data_);
+                if (watcher_ != nullptr) {
+                    watcher_->afterDispatch(*bindings);
+                }
             }
             storage_.clear();
         } else if (const auto* transfer = std::get_if<Transfer>(&command)) {
             const auto destination = hold(transfer->destination, transfer->method);
             const auto source = hold(transfer->source, transfer->method);
+            if (watcher_ != nullptr) {
+                watcher_->beforeTransfer(*transfer);
+            }
             transfer->run(firstByte(destination, transfer->destination), firstByte(source, transfer->source));
         }
     }
@@ -81,6 +95,7 @@ private:
         return storage;
     }
 
+    Watcher* watcher_;
     std::vector<std::shared_ptr<void>> storage_;
     std::vector<std::byte*> data_;
 };
@@ -90,8 +105,8 @@ class Schedule : public std::enable_shared_from_this<Schedule> {
 public:
     struct Execute {
         Submission submission;
-        /// Its place among the submissions with debug work.
-        Clock clock;
+        /// Null without the debug layer.
+        std::shared_ptr<com::Flight> flight;
     };
     struct Signal {
         std::shared_ptr<Timeline> fence;
@@ -100,25 +115,38 @@ public:
     struct Wait : Signal {};
     using Step = std::variant<Execute, Signal, Wait>;
 
-    explicit Schedule(std::shared_ptr<Health> health) : health_(std::move(health)) {}
+    explicit Schedule(const Parent& parent) : health_(parent.health), layer_(parent.layer) {}
 
-    void append(Step step) {
+    void submit(Submission submission) {
+        if (!layer_->isOn()) {
+            append(Execute{std::move(submission), nullptr});
+            return;
+        }
+        // Flights are numbered in the order in which they will run, whichever threads submit them.
         std::unique_lock lock(mutex_);
-        steps_.push_back(std::move(step));
+        const auto flight = std::make_shared<com::Flight>(com::Flight{layer_, ++flightCount_, progress_->landed()});
+        submission.check(flight);
+        append(Execute{std::move(submission), flight}, std::move(lock));
+    }
+
+    void append(Step step) { append(std::move(step), std::unique_lock(mutex_)); }
+
+private:
+    void append(Step step, std::unique_lock<std::mutex> lock) {
+        steps_.push_back(std::make_unique<Step>(std::move(step)));
         if (!std::exchange(isBusy_, true)) {
             lock.unlock();
             proceed();
         }
     }
 
-private:
-    std::optional<Step> takeNext() {
+    std::unique_ptr<const Step> takeNext() {
         const std::lock_guard lock(mutex_);
         if (steps_.empty()) {
             isBusy_ = false;
-            return std::nullopt;
+            return nullptr;
         }
-        Step step = std::move(steps_.front());
+        auto step = std::move(steps_.front());
         steps_.pop_front();
         return step;
     }
@@ -128,8 +156,7 @@ private:
         const auto self = shared_from_this();
         while (const auto step = takeNext()) {
             if (const auto* execute = std::get_if<Execute>(&*step)) {
-                run(execute->submission);
-                advance(clock_, execute->clock);
+                run(*execute);
             } else if (const auto* signal = std::get_if<Signal>(&*step)) {
                 signal->fence->signal(signal->value, clock_);
             } else if (!passOrSuspend(std::get<Wait>(*step))) {
@@ -138,10 +165,16 @@ private:
         }
     }
 
-    void run(const Submission& submission) {
+    void run(const Execute& step) {
         health_->removeOnFailure(executeMethod, [&] {
-            Executor executor;
-            submission.forEach([&](const Command& each, const interop::Bindings* bound) { executor.run(each, bound); });
+            std::optional<Watcher> watcher;
+            if (step.flight) {
+                clock_[progress_] = step.flight->number;
+                watcher.emplace(step.flight, *progress_, clock_);
+            }
+            Executor executor(watcher ? &*watcher : nullptr);
+            step.submission.forEach(
+                [&](const Command& each, const interop::Bindings* bound) { executor.run(each, bound); });
         });
     }
 
@@ -161,8 +194,11 @@ private:
     }
 
     std::shared_ptr<Health> health_;
+    std::shared_ptr<debug::Layer> layer_;
+    const std::shared_ptr<QueueProgress> progress_ = std::make_shared<QueueProgress>();
     std::mutex mutex_;
-    std::deque<Step> steps_;
+    uint64_t flightCount_ = 0;
+    std::deque<std::unique_ptr<const Step>> steps_;
     bool isBusy_ = false;
     /// What has come before the next step. Only the thread that runs the steps touches it.
     Clock clock_;
@@ -172,7 +208,7 @@ class CommandQueue final : public Child<ID3D12CommandQueue, ID3D12Pageable> {
 public:
     CommandQueue(const Parent& parent, const D3D12_COMMAND_QUEUE_DESC& desc)
         : Child("command queue", parent.device), desc_(desc), health_(parent.health),
-          schedule_(std::make_shared<Schedule>(parent.health)) {}
+          schedule_(std::make_shared<Schedule>(parent)) {}
 
     void STDMETHODCALLTYPE ExecuteCommandLists(UINT count, ID3D12CommandList* const* lists) noexcept override {
         health_->removeOnFailure(executeMethod, [&] {
@@ -180,13 +216,7 @@ public:
             for (ID3D12CommandList* list : arrayOf(lists, count, "ppCommandLists")) {
                 recordings.push_back(recordingOf(list, desc_.Type));
             }
-            Schedule::Execute step{Submission(std::move(recordings)), {}};
-            if (step.submission.hasDebugWork()) {
-                const uint64_t number = ++debugSubmissionCount_;
-                step.clock[progress_] = number;
-                step.submission.check(progress_, number);
-            }
-            schedule_->append(std::move(step));
+            schedule_->submit(Submission(std::move(recordings)));
         });
     }
 
@@ -236,18 +266,25 @@ private:
     D3D12_COMMAND_QUEUE_DESC desc_;
     std::shared_ptr<Health> health_;
     std::shared_ptr<Schedule> schedule_;
-    Progress progress_ = std::make_shared<std::atomic<uint64_t>>(0);
-    std::atomic<uint64_t> debugSubmissionCount_ = 0;
 };
 
 /// Counts fences down to the moment when an event is set, or a blocked thread goes on.
 class Countdown {
 public:
-    Countdown(size_t needed, HANDLE event) : left_(static_cast<ptrdiff_t>(needed)), event_(event) {}
+    Countdown(size_t needed, HANDLE event) : left_(needed) {
+        if (event != nullptr) {
+            event_.emplace(event);
+        }
+    }
 
-    void arrive() {
+    /// The fence has reached the value.
+    void arrive(Timeline& fence, uint64_t value) {
         const std::lock_guard lock(mutex_);
-        if (--left_ == 0 && event_ != nullptr && !setEvent(event_)) {
+        if (left_ == 0) {
+            return;
+        }
+        fence.observe(value);
+        if (--left_ == 0 && event_ && !event_->set()) {
             com::report("SetEventOnCompletion", "hEvent is not a valid event (on Linux, an eventfd)");
         }
         changed_.notify_all();
@@ -255,15 +292,24 @@ public:
 
     void wait() {
         std::unique_lock lock(mutex_);
-        changed_.wait(lock, [&] { return left_ <= 0; });
+        changed_.wait(lock, [&] { return left_ == 0; });
     }
 
 private:
     std::mutex mutex_;
     std::condition_variable changed_;
-    ptrdiff_t left_;
-    HANDLE event_;
+    size_t left_;
+    std::optional<Event> event_;
 };
+
+/// Nobody can see whether a program waits for its event. So the work takes a moment, as on a GPU, and a program that
+/// goes on without waiting meets it in flight.
+void arriveLate(std::shared_ptr<Countdown> countdown, std::shared_ptr<Timeline> fence, uint64_t value) {
+    std::thread([countdown = std::move(countdown), fence = std::move(fence), value] {
+        std::this_thread::sleep_for(std::chrono::milliseconds(5));
+        com::guard("SetEventOnCompletion", [&] { countdown->arrive(*fence, value); });
+    }).detach();
+}
 
 } // namespace
 
@@ -291,9 +337,12 @@ void setEventOnCompletion(std::span<ID3D12Fence* const> fences, std::span<const 
     }
     const auto countdown = std::make_shared<Countdown>(needed, event);
     for (size_t i = 0; i < timelines.size(); ++i) {
-        timelines[i]->whenReached(values[i], [countdown, timeline = timelines[i], value = values[i]] {
-            timeline->observe(value);
-            countdown->arrive();
+        timelines[i]->whenReached(values[i], [countdown, timeline = timelines[i], value = values[i], event] {
+            if (event == nullptr || hasLanded(timeline->clockAt(value))) {
+                countdown->arrive(*timeline, value);
+            } else {
+                arriveLate(countdown, timeline->shared_from_this(), value);
+            }
         });
     }
     if (event == nullptr) {

@@ -1,6 +1,6 @@
 // Heaps and buffers.
+#include "d3d12/host/memory.h"
 #include "d3d12/host/objects.h"
-#include "d3d12/host/platform.h"
 
 namespace dmlref::d3d12::host {
 namespace {
@@ -22,38 +22,27 @@ void validate(const D3D12_HEAP_PROPERTIES& properties, D3D12_HEAP_FLAGS flags) {
     }
 }
 
-/// The memory of a heap, or of a committed resource.
-struct Memory {
-    Memory(const D3D12_HEAP_PROPERTIES& heapProperties, D3D12_HEAP_FLAGS heapFlags, uint64_t size)
-        : properties(heapProperties), flags(heapFlags) {
-        validate(properties, flags);
-        properties.CreationNodeMask = properties.VisibleNodeMask = 1;
-        try {
-            bytes = allocateZeroed(size);
-        } catch (const std::bad_alloc&) {
-            throw com::Error(E_OUTOFMEMORY, fmt::format("out of memory: {} bytes cannot be allocated", size));
-        }
+std::shared_ptr<Memory> allocate(const Parent& parent, D3D12_HEAP_PROPERTIES properties, D3D12_HEAP_FLAGS flags,
+                                 uint64_t size) {
+    validate(properties, flags);
+    properties.CreationNodeMask = properties.VisibleNodeMask = 1;
+    try {
+        return std::make_shared<Memory>(properties, flags, size, parent.layer);
+    } catch (const std::bad_alloc&) {
+        throw com::Error(E_OUTOFMEMORY, fmt::format("out of memory: {} bytes cannot be allocated", size));
     }
-
-    bool isMappable() const {
-        return properties.Type != D3D12_HEAP_TYPE_DEFAULT &&
-               properties.CPUPageProperty != D3D12_CPU_PAGE_PROPERTY_NOT_AVAILABLE;
-    }
-
-    D3D12_HEAP_PROPERTIES properties;
-    D3D12_HEAP_FLAGS flags;
-    std::shared_ptr<std::byte> bytes;
-};
+}
 
 class Heap final : public Child<ID3D12Heap, ID3D12Pageable> {
 public:
     Heap(const Parent& parent, const D3D12_HEAP_DESC& desc)
-        : Child("heap", parent.device), memory(desc.Properties, desc.Flags, desc.SizeInBytes), size(desc.SizeInBytes),
-          alignment_(std::max(desc.Alignment, placementAlignment)) {}
+        : Child("heap", parent.device), memory(allocate(parent, desc.Properties, desc.Flags, desc.SizeInBytes)),
+          size(desc.SizeInBytes), alignment_(std::max(desc.Alignment, placementAlignment)) {}
 
-    DMLREF_STRUCT_METHOD(D3D12_HEAP_DESC, GetDesc, (D3D12_HEAP_DESC{size, memory.properties, alignment_, memory.flags}))
+    DMLREF_STRUCT_METHOD(D3D12_HEAP_DESC, GetDesc,
+                         (D3D12_HEAP_DESC{size, memory->properties, alignment_, memory->flags}))
 
-    const Memory memory;
+    const std::shared_ptr<Memory> memory;
     const uint64_t size;
 
 private:
@@ -63,38 +52,43 @@ private:
 class Resource final : public Child<ID3D12Resource, ID3D12Pageable> {
 public:
     /// `heap` is null for a committed resource.
-    Resource(const Parent& parent, const D3D12_RESOURCE_DESC& desc, Memory memory, Heap* heap, uint64_t offset)
+    Resource(const Parent& parent, const D3D12_RESOURCE_DESC& desc, std::shared_ptr<Memory> memory, Heap* heap,
+             uint64_t offset)
         : Child("resource", parent.device), desc_(desc), memory_(std::move(memory)), heap_(heap),
-          first_(memory_.bytes, memory_.bytes.get() + offset) {
-        const D3D12_HEAP_TYPE type = memory_.properties.Type;
+          first_(memory_, memory_->bytes() + offset) {
+        const D3D12_HEAP_TYPE type = memory_->properties.Type;
         require(!(desc.Flags & D3D12_RESOURCE_FLAG_ALLOW_UNORDERED_ACCESS) ||
                     (type != D3D12_HEAP_TYPE_UPLOAD && type != D3D12_HEAP_TYPE_READBACK),
                 "Flags", "ALLOW_UNORDERED_ACCESS", "UPLOAD and READBACK heaps do not allow that; CUSTOM ones do");
         desc_.Alignment = placementAlignment;
         buffer_ = std::make_shared<interop::Buffer>(
-            interop::Buffer{identity(), desc.Width, type, desc.Flags, heap, offset, first_});
+            interop::Buffer{identity(), desc.Width, type, desc.Flags, heap, offset, first_, memory_});
     }
 
     const std::shared_ptr<const interop::Buffer>& buffer() const { return buffer_; }
 
-    HRESULT STDMETHODCALLTYPE Map(UINT subresource, const D3D12_RANGE*, void** data) noexcept override {
+    HRESULT STDMETHODCALLTYPE Map(UINT subresource, const D3D12_RANGE* toRead, void** data) noexcept override {
         if (data != nullptr) {
             *data = nullptr;
         }
         return com::guard("ID3D12Resource::Map", [&] {
             require(subresource == 0, "Subresource", subresource, "a buffer has only subresource 0");
-            if (!memory_.isMappable()) {
+            if (!memory_->isMappable()) {
                 refuse(identity()->describe(), "in a heap that the CPU cannot reach",
                        "copy through an UPLOAD or READBACK buffer, or use a CUSTOM heap");
             }
             if (data != nullptr) {
                 *data = first_.get();
             }
+            const D3D12_RANGE part = toRead != nullptr ? *toRead : D3D12_RANGE{0, desc_.Width};
+            const auto inMemory = [&](uint64_t at) { return buffer_->heapOffset + std::min(at, desc_.Width); };
+            memory_->map({inMemory(part.Begin), inMemory(part.End)});
         });
     }
 
-    // Mapping costs nothing, so there is nothing to undo.
-    void STDMETHODCALLTYPE Unmap(UINT, const D3D12_RANGE*) noexcept override {}
+    void STDMETHODCALLTYPE Unmap(UINT, const D3D12_RANGE*) noexcept override {
+        com::guard("ID3D12Resource::Unmap", [&] { memory_->unmap(); });
+    }
 
     DMLREF_STRUCT_METHOD(D3D12_RESOURCE_DESC, GetDesc, desc_)
 
@@ -105,10 +99,10 @@ public:
     HRESULT STDMETHODCALLTYPE GetHeapProperties(D3D12_HEAP_PROPERTIES* properties,
                                                 D3D12_HEAP_FLAGS* flags) noexcept override {
         if (properties != nullptr) {
-            *properties = memory_.properties;
+            *properties = memory_->properties;
         }
         if (flags != nullptr) {
-            *flags = memory_.flags;
+            *flags = memory_->flags;
         }
         return S_OK;
     }
@@ -124,7 +118,7 @@ private:
     }
 
     D3D12_RESOURCE_DESC desc_;
-    Memory memory_;
+    std::shared_ptr<Memory> memory_;
     ComPtr<ID3D12Heap> heap_;
     std::shared_ptr<std::byte> first_;
     std::shared_ptr<const interop::Buffer> buffer_;
@@ -159,14 +153,14 @@ ComPtr<IUnknown> createHeap(const Parent& parent, const D3D12_HEAP_DESC& desc) {
 ComPtr<IUnknown> createCommittedResource(const Parent& parent, const D3D12_HEAP_PROPERTIES& properties,
                                          D3D12_HEAP_FLAGS flags, const D3D12_RESOURCE_DESC& desc) {
     validateBufferDesc(desc);
-    return unknownOf(com::make<Resource>(parent, desc, Memory(properties, flags, desc.Width), nullptr, 0));
+    return unknownOf(com::make<Resource>(parent, desc, allocate(parent, properties, flags, desc.Width), nullptr, 0));
 }
 
 ComPtr<IUnknown> createPlacedResource(const Parent& parent, ID3D12Heap* heap, uint64_t offset,
                                       const D3D12_RESOURCE_DESC& desc) {
     validateBufferDesc(desc);
     Heap& place = ours<Heap>(heap, "pHeap");
-    require(!(place.memory.flags & D3D12_HEAP_FLAG_DENY_BUFFERS), "pHeap", "a heap with DENY_BUFFERS",
+    require(!(place.memory->flags & D3D12_HEAP_FLAG_DENY_BUFFERS), "pHeap", "a heap with DENY_BUFFERS",
             "it must allow buffers");
     require(offset % placementAlignment == 0, "HeapOffset", offset, "it must be a multiple of {}", placementAlignment);
     require(offset <= place.size && desc.Width <= place.size - offset, "HeapOffset", offset,

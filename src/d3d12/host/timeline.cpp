@@ -4,19 +4,23 @@
 
 namespace dmlref::d3d12::host {
 
-void advance(Clock& clock, const Clock& other) {
-    for (const auto& [queue, number] : other) {
-        clock[queue] = std::max(clock[queue], number);
-    }
-}
-
 void Timeline::signal(uint64_t value, const Clock& clock) {
     std::vector<std::function<void()>> ready;
     {
         const std::lock_guard lock(mutex_);
+        // Without the value before it, a wait for that value would take this signal for it.
+        if (!clock.empty() && (unobserved_.empty() || unobserved_.back().first != value_)) {
+            unobserved_.emplace_back(value_, Clock());
+        }
         value_ = isAbandoned_ ? UINT64_MAX : value;
         if (!clock.empty()) {
             unobserved_.emplace_back(value, clock);
+        }
+        if (isAbandoned_ || hasLanded(clock)) {
+            withheld_.clear();
+            shown_ = value_;
+        } else {
+            withheld_.push_back({value, clock});
         }
         while (!waiters_.empty() && waiters_.begin()->first <= value_) {
             ready.push_back(std::move(waiters_.extract(waiters_.begin()).mapped()));
@@ -51,6 +55,27 @@ uint64_t Timeline::value() const {
     return value_;
 }
 
+uint64_t Timeline::poll() {
+    std::unique_lock lock(mutex_);
+    for (; !withheld_.empty() && withheld_.front().wasPolled; withheld_.pop_front()) {
+        shown_ = withheld_.front().value;
+    }
+    showLanded();
+    for (Withheld& signal : withheld_) {
+        signal.wasPolled = true;
+    }
+    const uint64_t shown = shown_;
+    lock.unlock();
+    observe(shown);
+    return shown;
+}
+
+void Timeline::showLanded() {
+    for (; !withheld_.empty() && hasLanded(withheld_.front().clock); withheld_.pop_front()) {
+        shown_ = withheld_.front().value;
+    }
+}
+
 Clock Timeline::clockAt(uint64_t value) const {
     const std::lock_guard lock(mutex_);
     Clock clock;
@@ -67,11 +92,10 @@ Clock Timeline::clockAt(uint64_t value) const {
 
 void Timeline::observe(uint64_t value) {
     for (const auto& [queue, number] : clockAt(value)) {
-        uint64_t known = *queue;
-        while (known < number && !queue->compare_exchange_weak(known, number)) {
-        }
+        queue->land(number);
     }
     const std::lock_guard lock(mutex_);
+    showLanded();
     // The signal of the value itself stays, or a second wait for it would take the next signal for it.
     while (unobserved_.size() > 1 && unobserved_[1].first <= value) {
         unobserved_.pop_front();
@@ -92,6 +116,7 @@ void Health::remove(HRESULT reason) {
             return;
         }
         reason_ = reason;
+        layer_->silence();
         timelines.swap(timelines_);
     }
     for (const auto& each : timelines) {
@@ -113,7 +138,7 @@ std::shared_ptr<Timeline> Health::makeTimeline(uint64_t value) {
 }
 
 void Health::removeOnFailure(const char* method, FunctionRef<void()> body) noexcept {
-    const HRESULT code = SUCCEEDED(reason()) ? com::guard(method, body) : S_OK;
+    const HRESULT code = SUCCEEDED(reason()) ? layer_->guard(method, body) : S_OK;
     if (FAILED(code)) {
         com::report(method, "the Direct3D 12 device is removed");
         com::guard(method, [&] { remove(removalReasonFor(code)); });

@@ -5,6 +5,7 @@
 namespace dmlref::d3d12 {
 namespace {
 
+using com::Finding;
 using interop::Range;
 using interop::Use;
 
@@ -43,14 +44,10 @@ bool hasStates(const Range& range) {
            range.buffer->heapType != D3D12_HEAP_TYPE_READBACK;
 }
 
-const char* verbOf(const Range& range) {
-    return range.use == Use::Read ? "read" : "written";
-}
-
 } // namespace
 
 std::string Hazards::Access::describe() const {
-    return work != nullptr ? d3d12::describe(*range, *work) : fmt::format("the {} of {}", range->role, method);
+    return d3d12::describe(*range, work != nullptr ? work->identity->describe() : method);
 }
 
 void Hazards::add(const Barrier& barrier) {
@@ -65,7 +62,8 @@ void Hazards::add(const Barrier& barrier) {
     }
     Tracked& tracked = buffers_[barrier.buffer.get()];
     if (tracked.monitor != nullptr && tracked.state != D3D12_RESOURCE_STATE_COMMON && tracked.state != barrier.before) {
-        tracked.monitor->warn(fmt::format("{} is in the state {}, but a transition barrier has the StateBefore {}",
+        tracked.monitor->warn(Finding::ResourceState,
+                              fmt::format("{} is in the state {}, but a transition barrier has the StateBefore {}",
                                           barrier.buffer->identity->describe(), nameOf(tracked.state),
                                           nameOf(barrier.before)));
     }
@@ -109,7 +107,8 @@ void Hazards::requireState(const Access& access, D3D12_RESOURCE_STATES needed) {
     }
     // From COMMON, the first use promotes a buffer to whatever it needs.
     if (tracked.state != D3D12_RESOURCE_STATE_COMMON && tracked.monitor != nullptr) {
-        tracked.monitor->warn(fmt::format("{} is in the state {}, but {} needs {}: add a transition barrier",
+        tracked.monitor->warn(Finding::ResourceState,
+                              fmt::format("{} is in the state {}, but {} needs {}: add a transition barrier",
                                           access.range->buffer->identity->describe(), nameOf(tracked.state),
                                           access.describe(), nameOf(needed)));
     }
@@ -128,11 +127,13 @@ void Hazards::requireOrdered(const Access& access) {
     }
     const bool isAliased = earlier->range->buffer != range.buffer;
     (access.work != nullptr ? access.work : earlier->work)
-        ->monitor->warn(fmt::format(
-            "missing {} barrier on {}: bytes {} to {} are {} as {}, and may still be being {} as {}{}",
-            isAliased ? "aliasing" : "UAV", range.buffer->identity->describe(), range.offset,
-            range.offset + range.size - 1, verbOf(range), access.describe(), verbOf(*earlier->range),
-            earlier->describe(), isAliased ? ", through " + earlier->range->buffer->identity->describe() : ""));
+        ->monitor->warn(
+            Finding::MissingBarrier,
+            fmt::format("missing {} barrier on {}: bytes {} to {} are {} as {}, and may still be being {} as {}{}",
+                        isAliased ? "aliasing" : "UAV", range.buffer->identity->describe(), range.offset,
+                        range.offset + range.size - 1, verbOf(range), access.describe(), verbOf(*earlier->range),
+                        earlier->describe(),
+                        isAliased ? ", through " + earlier->range->buffer->identity->describe() : ""));
     // One message for each barrier that is missing.
     std::erase_if(pending, conflicts);
 }

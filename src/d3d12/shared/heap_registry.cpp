@@ -26,34 +26,42 @@ std::shared_ptr<interop::DescriptorHeap> HeapRegistry::add(std::shared_ptr<com::
 
     const std::lock_guard lock(mutex_);
     // A real device gives the handles of released heaps to new ones.
-    std::erase_if(entries_, [](const auto& entry) {
+    const auto isGone = [](const auto& entry) {
         const auto other = entry.second.heap.lock();
         return !other || other->identity->isReleased();
-    });
-    entries_[start.cpu] = {start, heap};
+    };
+    std::erase_if(byCpu_, isGone);
+    std::erase_if(byGpu_, isGone);
+    byCpu_[start.cpu] = {start.increment, heap};
+    if (desc.Flags & D3D12_DESCRIPTOR_HEAP_FLAG_SHADER_VISIBLE) {
+        byGpu_[start.gpu] = {start.increment, heap};
+    }
     return heap;
 }
 
-interop::Descriptors HeapRegistry::locate(uint64_t handle, uint32_t count, std::string_view field,
-                                          Handles& start) const {
+interop::Descriptors HeapRegistry::locate(const Entries& entries, uint64_t handle, uint32_t count,
+                                          std::string_view field) const {
     std::shared_ptr<interop::DescriptorHeap> heap;
+    uint64_t offset = 0;
+    uint32_t increment = 0;
     {
         const std::lock_guard lock(mutex_);
-        const auto after = entries_.upper_bound(handle);
-        if (after != entries_.begin()) {
-            start = std::prev(after)->second.start;
+        const auto after = entries.upper_bound(handle);
+        if (after != entries.begin()) {
+            offset = handle - std::prev(after)->first;
+            increment = std::prev(after)->second.increment;
             heap = std::prev(after)->second.heap.lock();
         }
     }
     if (!heap || heap->identity->isReleased()) {
         return {};
     }
-    const uint64_t first = (handle - start.cpu) / start.increment;
+    const uint64_t first = offset / increment;
     if (first >= heap->slots.size()) {
         return {};
     }
-    if ((handle - start.cpu) % start.increment != 0) {
-        refuse(field, hex(handle), "it must be a multiple of {} bytes past the start of {}", start.increment,
+    if (offset % increment != 0) {
+        refuse(field, hex(handle), "it must be a multiple of {} bytes past the start of {}", increment,
                heap->identity->describe());
     }
     if (first + count > heap->slots.size()) {
@@ -65,8 +73,7 @@ interop::Descriptors HeapRegistry::locate(uint64_t handle, uint32_t count, std::
 
 interop::Descriptors HeapRegistry::tryFind(D3D12_CPU_DESCRIPTOR_HANDLE handle, uint32_t count,
                                            std::string_view field) const {
-    Handles start;
-    return locate(handle.ptr, count, field, start);
+    return locate(byCpu_, handle.ptr, count, field);
 }
 
 interop::Descriptors HeapRegistry::find(D3D12_CPU_DESCRIPTOR_HANDLE handle, uint32_t count,
@@ -76,22 +83,36 @@ interop::Descriptors HeapRegistry::find(D3D12_CPU_DESCRIPTOR_HANDLE handle, uint
     return found;
 }
 
-interop::Descriptors HeapRegistry::findVisible(D3D12_CPU_DESCRIPTOR_HANDLE cpu, D3D12_GPU_DESCRIPTOR_HANDLE gpu,
-                                               uint32_t count) const {
-    Handles start;
-    interop::Descriptors found = locate(cpu.ptr, std::max(count, 1u), "CPUDescriptorHandle", start);
-    requireFound(found, cpu.ptr, "CPUDescriptorHandle");
-    const D3D12_DESCRIPTOR_HEAP_DESC& desc = found.heap->desc;
-    if (desc.Type != D3D12_DESCRIPTOR_HEAP_TYPE_CBV_SRV_UAV ||
-        !(desc.Flags & D3D12_DESCRIPTOR_HEAP_FLAG_SHADER_VISIBLE)) {
-        refuse("CPUDescriptorHandle", "in " + found.heap->identity->describe(),
-               "the heap must be of type CBV_SRV_UAV and have D3D12_DESCRIPTOR_HEAP_FLAG_SHADER_VISIBLE");
+void HeapRegistry::copy(std::span<const D3D12_CPU_DESCRIPTOR_HANDLE> to,
+                        std::span<const D3D12_CPU_DESCRIPTOR_HANDLE> from, bool mustBeKnown) const {
+    require(from.size() == to.size(), "the number of source descriptors", from.size(),
+            "it must be that of the destination, {}", to.size());
+    const auto finder = mustBeKnown ? &HeapRegistry::find : &HeapRegistry::tryFind;
+    for (size_t i = 0; i < to.size(); ++i) {
+        const interop::Descriptors source = (this->*finder)(from[i], 1, "a source descriptor");
+        if (const interop::Descriptors target = (this->*finder)(to[i], 1, "a destination descriptor"); target.heap) {
+            target.store(source.heap ? source.load() : nullptr);
+        }
     }
-    if (gpu.ptr - start.gpu != cpu.ptr - start.cpu) {
-        refuse("GPUDescriptorHandle", hex(gpu.ptr), "it must be {}, the descriptor that CPUDescriptorHandle names",
-               hex(start.gpu + (cpu.ptr - start.cpu)));
+}
+
+interop::DescriptorTable HeapRegistry::findTable(D3D12_CPU_DESCRIPTOR_HANDLE cpu, D3D12_GPU_DESCRIPTOR_HANDLE gpu,
+                                                 uint32_t count) const {
+    const auto requireViews = [](const interop::Descriptors& found, const char* field) {
+        if (found.heap->desc.Type != D3D12_DESCRIPTOR_HEAP_TYPE_CBV_SRV_UAV) {
+            refuse(field, "in " + found.heap->identity->describe(), "the heap must be of type CBV_SRV_UAV");
+        }
+    };
+    interop::DescriptorTable table{find(cpu, count, "CPUDescriptorHandle"),
+                                   locate(byGpu_, gpu.ptr, count, "GPUDescriptorHandle")};
+    requireViews(table.written, "CPUDescriptorHandle");
+    if (!table.read.heap) {
+        refuse("GPUDescriptorHandle", hex(gpu.ptr),
+               "it must point into a living descriptor heap of this device that has "
+               "D3D12_DESCRIPTOR_HEAP_FLAG_SHADER_VISIBLE");
     }
-    return found;
+    requireViews(table.read, "GPUDescriptorHandle");
+    return table;
 }
 
 std::vector<D3D12_CPU_DESCRIPTOR_HANDLE> handlesIn(UINT rangeCount, const D3D12_CPU_DESCRIPTOR_HANDLE* starts,

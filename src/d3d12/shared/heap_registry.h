@@ -23,20 +23,28 @@ public:
     /// Without a heap if the handle is in none. Throws InvalidArgument if it is in one that lacks room.
     interop::Descriptors tryFind(D3D12_CPU_DESCRIPTOR_HANDLE handle, uint32_t count, std::string_view field) const;
     interop::Descriptors find(D3D12_CPU_DESCRIPTOR_HANDLE handle, uint32_t count, std::string_view field) const;
+    /// As ID3D12Device::CopyDescriptors does to what the descriptors hold.
+    /// Unless they must be known, handles outside these heaps hold nothing.
+    void copy(std::span<const D3D12_CPU_DESCRIPTOR_HANDLE> to, std::span<const D3D12_CPU_DESCRIPTOR_HANDLE> from,
+              bool mustBeKnown) const;
     /// As interop::Device::findDescriptors.
-    interop::Descriptors findVisible(D3D12_CPU_DESCRIPTOR_HANDLE cpu, D3D12_GPU_DESCRIPTOR_HANDLE gpu,
-                                     uint32_t count) const;
+    interop::DescriptorTable findTable(D3D12_CPU_DESCRIPTOR_HANDLE cpu, D3D12_GPU_DESCRIPTOR_HANDLE gpu,
+                                       uint32_t count) const;
 
 private:
     struct Entry {
-        Handles start;
+        uint32_t increment;
         std::weak_ptr<interop::DescriptorHeap> heap;
     };
 
-    interop::Descriptors locate(uint64_t handle, uint32_t count, std::string_view field, Handles& start) const;
+    /// By the first handle.
+    using Entries = std::map<uint64_t, Entry>;
+
+    interop::Descriptors locate(const Entries& entries, uint64_t handle, uint32_t count, std::string_view field) const;
 
     mutable std::mutex mutex_;
-    std::map<uint64_t, Entry> entries_;
+    Entries byCpu_;
+    Entries byGpu_;
 };
 
 /// The handles of the ranges that CopyDescriptors takes, one by one. Null `sizes` means ranges of one.

@@ -59,7 +59,7 @@ using ParameterOf = std::tuple_element_t<index, typename Signature<decltype(meth
     X(CreateProtectedResourceSession, 3) X(CreateProtectedResourceSession1, 3) X(CreateLifetimeTracker, 3) \
     X(EnumerateMetaCommandParameters, 5) X(CreateMetaCommand, 6) X(CreateStateObject, 3) X(AddToStateObject, 4) \
     X(GetRaytracingAccelerationStructurePrebuildInfo, 2) X(CheckDriverMatchingIdentifier, 2) \
-    X(SetBackgroundProcessingMode, 4) X(CreateShaderCacheSession, 3) X(ShaderCacheControl, 2)
+    X(CreateShaderCacheSession, 3)
 
 /// Of ID3D12GraphicsCommandList6: those that do something, as opposed to setting state for later ones.
 #define DMLREF_GPU_ONLY_COMMANDS(X) \

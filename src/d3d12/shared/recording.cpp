@@ -12,13 +12,14 @@ void Recorder::record(interop::Dispatch&& dispatch) {
     }
     const interop::Work& work = *dispatch.work;
     if (work.monitor->isDebug()) {
-        recording_->hasDebugWork = true;
         const auto& heap = dispatch.descriptors.heap;
         if (heap && heap != currentHeap_) {
-            work.monitor->warn(fmt::format(
-                "{} is bound through {}, but {} has {} set: call SetDescriptorHeaps after each Reset of the list",
-                work.identity->describe(), heap->identity->describe(), listIdentity_->describe(),
-                currentHeap_ ? currentHeap_->identity->describe() : "no descriptor heap"));
+            work.monitor->warn(
+                com::Finding::DescriptorHeap,
+                fmt::format(
+                    "{} is bound through {}, but {} has {} set: call SetDescriptorHeaps after each Reset of the list",
+                    work.identity->describe(), heap->identity->describe(), listIdentity_->describe(),
+                    currentHeap_ ? currentHeap_->identity->describe() : "no descriptor heap"));
         }
     }
     recording_->hasVolatileWork |= !dispatch.bindings;
@@ -112,9 +113,13 @@ std::string describe(D3D12_COMMAND_LIST_TYPE type) {
     return index < names.size() ? names[index] : std::to_string(static_cast<int>(type));
 }
 
-std::string describe(const interop::Range& range, const interop::Work& work) {
-    return range.index < 0 ? fmt::format("the {} of {}", range.role, work.identity->describe())
-                           : fmt::format("{} {} of {}", range.role, range.index, work.identity->describe());
+std::string describe(const interop::Range& range, std::string_view user) {
+    return range.index < 0 ? fmt::format("the {} of {}", range.role, user)
+                           : fmt::format("{} {} of {}", range.role, range.index, user);
+}
+
+const char* verbOf(const interop::Range& range) {
+    return range.use == interop::Use::Read ? "read" : "written";
 }
 
 } // namespace dmlref::d3d12

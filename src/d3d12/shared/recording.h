@@ -38,7 +38,8 @@ using Command = std::variant<interop::Dispatch, Transfer, Barrier, Piece>;
 /// The commands between a Reset and a Close. Submissions share it, so the list can be reset while they wait.
 struct Recording {
     std::vector<Command> commands;
-    bool hasDebugWork = false;
+    /// Null over the bridge, where allocators are the real device's.
+    std::shared_ptr<com::Identity> allocator;
     bool hasVolatileWork = false;
     /// Over the bridge: how many submissions have yet to finish with the pieces.
     mutable std::atomic<int> pendingSubmissions = 0;
@@ -101,7 +102,9 @@ interop::Status statusOf(const Body& body) noexcept {
 
 /// As in "DIRECT".
 std::string describe(D3D12_COMMAND_LIST_TYPE type);
-/// As in `input 1 of operator "add"`.
-std::string describe(const interop::Range& range, const interop::Work& work);
+/// As in `input 1 of operator "add"`, or `the source of CopyResource`.
+std::string describe(const interop::Range& range, std::string_view user);
+/// "read" or "written".
+const char* verbOf(const interop::Range& range);
 
 } // namespace dmlref::d3d12

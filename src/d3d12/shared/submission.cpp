@@ -7,28 +7,19 @@
 namespace dmlref::d3d12 {
 namespace {
 
+using com::Finding;
 using interop::Bindings;
 using interop::Dispatch;
 using interop::Flight;
 
-/// Warns if the object is released before the flight lands.
-void watch(com::Identity& identity, const std::shared_ptr<Flight>& flight) {
-    identity.onRelease([flight](const com::Identity& released) {
-        if (!flight->hasLanded()) {
-            flight->monitor->warn(fmt::format("{} was released while in use: wait on a fence for the command list "
-                                              "that uses it, and release it afterwards",
-                                              released.describe()));
-        }
-    });
-}
-
 void watchOrWarn(com::Identity& identity, const interop::Work& work, const std::shared_ptr<Flight>& flight) {
     if (identity.isReleased()) {
-        work.monitor->warn(fmt::format("{} was released before the dispatch of {} was executed: a command list holds "
+        work.monitor->warn(Finding::ReleasedInUse,
+                           fmt::format("{} was released before the dispatch of {} was executed: a command list holds "
                                        "no references",
                                        identity.describe(), work.identity->describe()));
     } else {
-        watch(identity, flight);
+        identity.markInUse(flight);
     }
 }
 
@@ -39,7 +30,7 @@ void checkLifetimes(const Dispatch& dispatch, const Bindings& bindings, const st
     for (const interop::Range& range : bindings.ranges) {
         if (range.buffer) {
             bindsAnything = true;
-            watch(*range.buffer->identity, flight);
+            range.buffer->identity->markInUse(flight);
         }
     }
     if (!bindsAnything || !dispatch.descriptors.heap) {
@@ -50,7 +41,8 @@ void checkLifetimes(const Dispatch& dispatch, const Bindings& bindings, const st
     if (current && interop::haveSameRanges(*current, bindings)) {
         dispatch.descriptors.markInUse(flight);
     } else {
-        work.monitor->warn(fmt::format("{} were overwritten between the recording of {} and its execution, so a GPU "
+        work.monitor->warn(Finding::DescriptorsOverwritten,
+                           fmt::format("{} were overwritten between the recording of {} and its execution, so a GPU "
                                        "would use the new bindings: give each dispatch its own descriptors",
                                        dispatch.descriptors.describe(), work.identity->describe()));
     }
@@ -72,24 +64,36 @@ Submission::Submission(std::vector<std::shared_ptr<const Recording>> recordings)
     }
 }
 
-bool Submission::hasDebugWork() const {
-    return std::any_of(recordings_.begin(), recordings_.end(), [](const auto& each) { return each->hasDebugWork; });
-}
-
-void Submission::check(const Progress& progress, uint64_t number) const {
+void Submission::check(const std::shared_ptr<Flight>& flight) const {
+    for (const auto& recording : recordings_) {
+        if (recording->allocator && recording->allocator->isReleased()) {
+            flight->reporter->warn(Finding::ReleasedInUse,
+                                   recording->allocator->describe() +
+                                       " was released before its list was executed: it holds the list's commands");
+        } else if (recording->allocator) {
+            recording->allocator->markInUse(flight);
+        }
+    }
     Hazards hazards;
-    std::shared_ptr<Flight> flight;
+    // What concerns a dispatch goes to its DirectML device, which may be muted.
+    std::shared_ptr<Flight> ofDispatch = flight;
     forEach([&](const Command& command, const Bindings* bindings) {
         if (const auto* barrier = std::get_if<Barrier>(&command)) {
             hazards.add(*barrier);
         } else if (const auto* transfer = std::get_if<Transfer>(&command)) {
             hazards.add(*transfer);
-        } else if (bindings != nullptr && std::get<Dispatch>(command).work->monitor->isDebug()) {
-            const auto& dispatch = std::get<Dispatch>(command);
-            if (!flight || flight->monitor != dispatch.work->monitor) {
-                flight = std::make_shared<Flight>(Flight{dispatch.work->monitor, number, progress});
+            for (const auto& buffer : {transfer->source.buffer, transfer->destination.buffer}) {
+                if (buffer) {
+                    buffer->identity->markInUse(flight);
+                }
             }
-            checkLifetimes(dispatch, *bindings, flight);
+        } else if (bindings != nullptr) {
+            const auto& dispatch = std::get<Dispatch>(command);
+            if (ofDispatch->reporter != dispatch.work->monitor) {
+                ofDispatch =
+                    std::make_shared<Flight>(Flight{dispatch.work->monitor, flight->number, flight->lastLanded});
+            }
+            checkLifetimes(dispatch, *bindings, ofDispatch);
             hazards.add(*dispatch.work, *bindings);
         }
     });
@@ -111,8 +115,9 @@ void Submission::forEach(FunctionRef<void(const Command&, const Bindings*)> visi
 bool holdStorage(const Dispatch& dispatch, const Bindings* bindings, std::vector<std::shared_ptr<void>>& storage) {
     const interop::Work& work = *dispatch.work;
     if (bindings == nullptr) {
-        work.monitor->fail(E_INVALIDARG, fmt::format("{} was executed while its volatile descriptors held no bindings: "
-                                                     "they were never bound, or were partly overwritten",
+        work.monitor->fail(E_INVALIDARG, fmt::format("{} was executed while its descriptors held no bindings: "
+                                                     "they were never bound, were partly overwritten, or were not "
+                                                     "copied from the CPU handle's range to the GPU handle's",
                                                      work.identity->describe()));
         return false;
     }
@@ -121,7 +126,8 @@ bool holdStorage(const Dispatch& dispatch, const Bindings* bindings, std::vector
         if (range.buffer && (!storage.back() || range.buffer->identity->isReleased())) {
             work.monitor->fail(E_INVALIDARG, fmt::format("{}, {}, was released before the dispatch ran: neither "
                                                          "bindings nor command lists keep a resource alive",
-                                                         range.buffer->identity->describe(), describe(range, work)));
+                                                         range.buffer->identity->describe(),
+                                                         describe(range, work.identity->describe())));
             return false;
         }
     }

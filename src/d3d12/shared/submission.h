@@ -4,7 +4,7 @@
 
 namespace dmlref::d3d12 {
 
-/// A queue's count of the submissions that are known to be done; see interop::Flight.
+/// A queue's count of the submissions that are known to be done; see com::Flight.
 using Progress = std::shared_ptr<std::atomic<uint64_t>>;
 
 /// The lists of one ExecuteCommandLists call, with volatile descriptors read as they were then.
@@ -12,10 +12,8 @@ class Submission {
 public:
     explicit Submission(std::vector<std::shared_ptr<const Recording>> recordings);
 
-    bool hasDebugWork() const;
-
-    /// Runs the debug layer's checks, and has it watch what the dispatches use until `progress` reaches `number`.
-    void check(const Progress& progress, uint64_t number) const;
+    /// Runs the debug layer's checks, and has it watch what the commands use until the flight lands.
+    void check(const std::shared_ptr<com::Flight>& flight) const;
 
     /// Calls `visit` for each command in order. Its second argument is a dispatch's bindings, and is null for other
     /// commands and for volatile descriptors that held none.

@@ -1,0 +1,56 @@
+#include "runtime/footprint.h"
+
+namespace dmlref::runtime {
+namespace {
+
+/// Whether the operator is made to take a part of that input, so that a program need not have filled the rest.
+bool picksFrom(OperatorType type, std::size_t slot) {
+    using enum OperatorType;
+    switch (type) {
+    case Slice:
+    case Slice1:
+    case Gather:
+    case GatherElements:
+    case GatherNd:
+    case GatherNd1:
+    case ScatterElements:
+    case ScatterNd:
+    case DiagonalMatrix1:
+    case RoiPooling:
+    case RoiAlign:
+    case RoiAlign1:
+    case Rnn:
+    case Lstm:
+    case Gru:
+        return slot == 0;
+    case ElementWiseIf:
+        return slot != 0;
+    case MultiheadAttention:
+    case MultiheadAttention1:
+        return true;
+    default:
+        return false;
+    }
+}
+
+} // namespace
+
+std::uint64_t bytesSurelyRead(const OperatorDesc& desc, std::size_t slot, const TensorDesc& tensor) {
+    if (picksFrom(desc.type(), slot)) {
+        return 0;
+    }
+    const Tensor view = tensor.view();
+    std::vector<std::pair<Index, Index>> axes;
+    for (Index axis = 0; axis < view.rank(); ++axis) {
+        axes.emplace_back(view.strides[axis], view.sizes[axis]);
+    }
+    std::sort(axes.begin(), axes.end());
+    // Up to the first gap between elements.
+    Index elements = 1;
+    for (const auto& [stride, size] : axes) {
+        elements += stride <= elements ? stride * (size - 1) : 0;
+    }
+    return static_cast<std::uint64_t>(elements) * bitsOf(tensor.type) / 8;
+}
+
+} // namespace dmlref::runtime

@@ -1,0 +1,6 @@
+add_executable(mistakes mistakes.cpp ../d3d12/program.cpp)
+target_link_libraries(mistakes PRIVATE d3d12 directml dmlref_system)
+target_compile_options(mistakes PRIVATE -O0)
+if(NOT WIN32)
+  add_test(NAME mistakes COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/mistakes_test.py $<TARGET_FILE:mistakes>)
+endif()
