@@ -1,1 +1,1 @@
-dmlref_add_commands(dmlref_generate COMMANDS generate LIBRARIES dmlref_ops)
+dmlref_add_commands(dmlref_generate COMMANDS generate LIBRARIES dmlref_oracle)

@@ -20,6 +20,10 @@ constexpr const char* aspectNames[] = {
     "kinds of data",
     "offset, in-place and owned bindings",
     "broken rules",
+    "plain cases",
+    "cases with one long dimension",
+    "cases with several dimensions past a tile",
+    "shapes of real models",
 };
 
 constexpr Index leastTile = 16;
@@ -46,13 +50,13 @@ bool isChoice(const FieldSchema& field) {
     return field.kind == FieldKind::Bool || (field.kind == FieldKind::Enum && field.enumeration != &dataTypeEnum());
 }
 
-void addFieldGoals(Collector& goals, const FieldSchema& field) {
+void addFieldGoals(Collector& goals, const FieldSchema& field, const Scope& scope) {
     if (field.isTensor()) {
-        for (const DataType type : typesIn(field.types)) {
+        for (const DataType type : typesIn(scope.typesOf(field))) {
             goals.add(Aspect::Types, field.name, type);
         }
-        goals.add(Aspect::Ranks, field.name, field.minRank);
-        goals.add(Aspect::Ranks, field.name, field.maxRank);
+        goals.add(Aspect::Ranks, field.name, scope.nearestRank(field, field.minRank));
+        goals.add(Aspect::Ranks, field.name, scope.nearestRank(field, field.maxRank));
         goals.addLayout(field.kind, Layout::Packed);
         goals.addLayout(field.kind, Layout::Padded);
         if (std::string_view(field.name) != "InputStateTensor") { // which has only one size above 1
@@ -116,10 +120,10 @@ Index countOf(const std::set<Feature>& features, Aspect aspect) {
 
 } // namespace
 
-Features goalsOf(const OperatorSchema& schema) {
+Features goalsOf(const OperatorSchema& schema, const Scope& scope) {
     Collector goals{schema};
     for (const FieldSchema& field : schema.fields) {
-        addFieldGoals(goals, field);
+        addFieldGoals(goals, field, scope);
     }
     for (const Index distance : {-1, 0, 1}) {
         goals.add(Aspect::Edges, "tile edge", distance);
@@ -171,9 +175,14 @@ Feature styleFeature(const OperatorDesc& desc, Style style) {
 }
 
 void Coverage::want(const Feature& goal) {
-    if (!reached_.contains(goal)) {
+    if (!reached_.contains(goal) && !dropped_.contains(goal)) {
         missing_.insert(goal);
     }
+}
+
+void Coverage::drop(const Feature& goal) {
+    missing_.erase(goal);
+    dropped_.insert(goal);
 }
 
 void Coverage::reach(const Features& features) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "format/case.h"
+#include "generate/scope.h"
 #include "generate/values.h"
 
 #include <set>
@@ -19,7 +20,11 @@ enum class Aspect {
     Edges,
     Data,
     Bindings,
-    Refusals
+    Refusals,
+    Plain,
+    Long,
+    Pairs,
+    Models
 };
 
 /// Such as {Aspect::Types, "GEMM ATensor FLOAT16"}.
@@ -27,7 +32,7 @@ using Feature = std::pair<Aspect, std::string>;
 using Features = std::vector<Feature>;
 
 /// All that the table says of an operator. Which styles and refusals apply is known only from its recipe.
-Features goalsOf(const OperatorSchema& schema);
+Features goalsOf(const OperatorSchema& schema, const Scope& scope = {});
 
 /// Of a case with a valid desc.
 Features featuresOf(const format::Case& testCase);
@@ -38,6 +43,8 @@ Feature styleFeature(const OperatorDesc& desc, Style style);
 class Coverage {
 public:
     void want(const Feature& goal);
+    /// For a goal that turns out not to apply. It cannot be wanted again.
+    void drop(const Feature& goal);
     /// Features that are no goals do not count.
     void reach(const Features& features);
     void merge(Coverage other);
@@ -52,6 +59,7 @@ public:
 private:
     std::set<Feature> missing_;
     std::set<Feature> reached_;
+    std::set<Feature> dropped_;
 };
 
 } // namespace dmlref::generate

@@ -1,6 +1,7 @@
 #include "generate/draft.h"
 
 #include <algorithm>
+#include <cctype>
 
 namespace dmlref::generate {
 namespace {
@@ -47,6 +48,18 @@ float drawParameter(std::string_view name, Random& random) {
     return sixtyFourths(8, 128);
 }
 
+/// The values of an enum or a flag, with the one that models mostly have in front.
+std::vector<Index> usualFirst(const OperatorSchema& schema, const FieldSchema& field) {
+    std::vector<Index> values = field.kind == FieldKind::Bool ? std::vector<Index>{0, 1} : validValues(schema, field);
+    const std::string_view name = field.name;
+    if (name == "Mode" || name == "Spatial" || name == "NormalizeVariance" || name == "UseMean" ||
+        name == "UseVariance" || (name == "CrossChannel" && schema.indexOf("LocalSize") >= 0) ||
+        (name == "AxisDirection" && schema.type == OperatorType::TopK1)) {
+        std::swap(values[0], values[1]);
+    }
+    return values;
+}
+
 } // namespace
 
 std::vector<Index> validValues(const OperatorSchema& schema, const FieldSchema& field) {
@@ -79,6 +92,28 @@ std::vector<DataType> typesIn(TypeSet types) {
     return list;
 }
 
+DataType commonestType(TypeSet types) {
+    using enum DataType;
+    for (const DataType type : {Float32, Float16, Uint8, Int8, Uint32, Int32, Int64}) {
+        if (contains(types, type)) {
+            return type;
+        }
+    }
+    return typesIn(types)[0];
+}
+
+std::string labelOf(std::string_view name) {
+    name.remove_suffix(name.ends_with("Tensor") ? std::size("Tensor") - 1 : 0);
+    std::string label;
+    unsigned char before = 0;
+    for (const unsigned char letter : name) {
+        label += std::islower(before) != 0 && std::isupper(letter) != 0 ? "-" : "";
+        label += letter == '_' ? '-' : static_cast<char>(std::tolower(letter));
+        before = letter;
+    }
+    return label;
+}
+
 bool canOwnInputs(const OperatorSchema& schema) {
     return std::string_view(schema.family) != "recurrent";
 }
@@ -90,16 +125,60 @@ DataType leadingType(const OperatorDesc& desc) {
     return first->tensors[0].type;
 }
 
-Draft::Draft(const OperatorSchema& schema, Index elementBudget, Random& source)
-    : random(source), budget(elementBudget), desc_(schema.type), fields_(schema.fields.size()) {
+Draft::Draft(const OperatorSchema& schema, Index elementBudget, Random& source, const Scope& within)
+    : random(source), scope(within), budget(elementBudget), desc_(schema.type), fields_(schema.fields.size()) {
     for (Index index = 0; index < std::ssize(fields_); ++index) {
         const FieldSchema& field = schema.fields[index];
-        fields_[index].present = !field.optional || random.oneIn(2);
+        fields_[index].present = !field.optional || (random.oneIn(2) && (scope.fusion || !isFusion(field)));
         if (field.isTensor()) {
             drawTypeAndRank(index);
         } else if (!field.isArray()) {
             drawPlainField(schema, field, desc_.fields[index]);
         }
+    }
+}
+
+Draft::Draft(const OperatorSchema& schema, Plan& given, Random& source, const Scope& within)
+    : random(source), plan(&given), scope(within), budget(1), desc_(schema.type), fields_(schema.fields.size()) {
+    for (Index index = 0; index < std::ssize(fields_); ++index) {
+        planField(index);
+    }
+}
+
+void Draft::planField(Index index) {
+    const FieldSchema& field = schema().fields[index];
+    const std::string_view family = schema().family;
+    fields_[index].present = !field.optional || plan->choose({field.name, {"absent", "present"}}) == 1;
+    if (field.isTensor()) {
+        const TypeSet types = scope.typesOf(field) != 0 ? scope.typesOf(field) : field.types;
+        const Index typeLeader = leaderOf(schema().sameType, index);
+        const Index rankLeader = leaderOf(schema().sameRank, index);
+        fields_[index].type = typeLeader != index           ? fields_[typeLeader].type
+                              : contains(types, plan->type) ? plan->type
+                                                            : commonestType(types);
+        // Four is the rank that every version of DirectML takes.
+        fields_[index].rank =
+            rankLeader != index ? fields_[rankLeader].rank : scope.nearestRank(field, family == "attention" ? 1 : 4);
+    } else if (field.kind == FieldKind::Bool ||
+               (field.kind == FieldKind::Enum && field.enumeration != &dataTypeEnum())) {
+        const std::vector<Index> values = usualFirst(schema(), field);
+        const std::string_view name = field.name;
+        Choice choice = {field.name, {}, name == "Function" || (name == "InterpolationMode" && family == "resampling")};
+        for (const Index value : values) {
+            choice.values.push_back(field.kind == FieldKind::Bool ? std::to_string(value)
+                                                                  : labelOf(field.enumeration->nameOf(value)));
+        }
+        desc_.fields[index].integers = {values[plan->choose(choice)]};
+    } else if (field.kind == FieldKind::Activation && !field.isArray()) {
+        desc_.fields[index].activations = {activation(OperatorType::ActivationLeakyRelu)};
+    } else if (!field.isArray()) {
+        drawPlainField(schema(), field, desc_.fields[index]);
+    }
+}
+
+void Draft::setRanks(Index rank) {
+    for (std::size_t index = 0; index < fields_.size(); ++index) {
+        fields_[index].rank = scope.nearestRank(schema().fields[index], rank);
     }
 }
 
@@ -110,14 +189,17 @@ void Draft::drawTypeAndRank(Index index) {
         fields_[index].type = fields_[typeLeader].type;
     } else {
         // Floats are where backends differ, so they get more than their share.
-        const TypeSet floats = field.types & typeSet({DataType::Float32, DataType::Float16});
-        const TypeSet types = floats != 0 && random.oneIn(3) ? floats : field.types;
+        const TypeSet all = scope.typesOf(field) != 0 ? scope.typesOf(field) : field.types;
+        const TypeSet floats = all & typeSet({DataType::Float32, DataType::Float16});
+        const TypeSet types = floats != 0 && random.oneIn(3) ? floats : all;
         fields_[index].type = random.pick(typesIn(types));
     }
     const Index rankLeader = leaderOf(schema().sameRank, index);
-    const Index anyRank = random.between(field.minRank, field.maxRank);
-    fields_[index].rank = rankLeader != index ? fields_[rankLeader].rank
-                                              : random.pick({field.minRank, field.maxRank, anyRank, anyRank, anyRank});
+    const Index least = scope.nearestRank(field, field.minRank);
+    const Index most = scope.nearestRank(field, field.maxRank);
+    const Index anyRank = random.between(least, most);
+    fields_[index].rank =
+        rankLeader != index ? fields_[rankLeader].rank : random.pick({least, most, anyRank, anyRank, anyRank});
 }
 
 void Draft::drawPlainField(const OperatorSchema& owner, const FieldSchema& field, FieldValue& value) {
@@ -167,10 +249,18 @@ Dims Draft::sizes(Index rank, Index elements) {
     return result;
 }
 
+Dims Draft::shape(Index rank, Index elements) {
+    return plan == nullptr ? sizes(rank, elements)
+                           : plan->last(rank, {outer("batch"), outer("channels"), outer("height"), tiled("width")});
+}
+
 void Draft::tensor(std::string_view name, const Dims& sizes, std::optional<Values> values) {
     Field& described = field(name);
     const Dims padded = Dims::filled(std::max<Index>(0, described.rank - sizes.size()), 1).followedBy(sizes);
     desc_[name].tensors.push_back(TensorDesc::of(described.type, {padded.begin(), padded.end()}));
+    for (Index index = 0; values && index < std::ssize(values->lines.axes); ++index) {
+        values->lines.axes[index] += padded.size() - sizes.size();
+    }
     described.values.push_back(std::move(values));
 }
 
@@ -180,23 +270,61 @@ void Draft::tensorTyped(std::string_view name, std::string_view typeFrom, const 
 }
 
 Dims Draft::anySizes(std::string_view name, std::optional<Values> values) {
-    const Dims drawn = sizes(rankOf(name));
+    const Dims drawn = shape(rankOf(name), budget);
     tensor(name, drawn, std::move(values));
     return drawn;
 }
 
-Index Draft::anyAxis(Index rank) {
-    const Index axis = random.below(rank);
-    set("Axis", axis);
-    return axis;
+Draft::Along Draft::drawnAlong(Index rank) {
+    if (!hasField("Axis") && !hasField("Axes")) {
+        const Dims matrix = sizes(std::min<Index>(rank, 2));
+        return {matrix, {matrix.size() - 1}};
+    }
+    std::vector<Index> axes = random.permutation(rank);
+    axes.resize(hasField("Axes") ? random.between(1, rank) : 1);
+    std::sort(axes.begin(), axes.end());
+    return {sizes(rank), Dims(axes)};
 }
 
-Dims Draft::anyAxes(Index rank) {
-    std::vector<Index> axes = random.permutation(rank);
-    axes.resize(random.between(1, rank));
-    std::sort(axes.begin(), axes.end());
-    setList("Axes", Dims(axes));
-    return Dims(axes);
+Draft::Along Draft::plannedAlong(Index rank, Index leastLines, Index leastLength) {
+    const bool hasAxis = hasField("Axis") || hasField("Axes");
+    Along along = {Dims::filled(rank, 1), {rank - 1}};
+    Index& axis = along.axes[0];
+    // Kernels differ by whether the elements of a line are neighbours.
+    if (plan->form(hasAxis && rank > 1 ? std::vector<std::string>{"rows", "columns"}
+                                       : std::vector<std::string>{"rows"}) == "columns") {
+        const Index rows = rank > 2 ? plan->size(outer("rows", 1, 2048)) : 1;
+        axis = random.between(rows > 1 ? 1 : 0, rank - 2);
+        along.sizes[axis > 0 ? random.below(axis) : 0] = rows;
+        along.sizes[axis] = plan->size(joined("length", leastLength));
+        const Index columnAxis = random.between(axis + 1, rank - 1);
+        along.sizes[columnAxis] = plan->size(tiled("columns", leastLines));
+        return along;
+    }
+    const std::vector<std::string> spans = {"rows", "all", "planes"};
+    const Index span = plan->choose({"lines", {spans.begin(), spans.begin() + (hasField("Axes") && rank > 2 ? 3 : 2)}});
+    if (spans[span] != "all" && rank > 1) {
+        const Index rowAxis = hasAxis && spans[span] == "rows" ? random.below(rank - 1) : hasAxis ? 0 : rank - 2;
+        along.sizes[rowAxis] = plan->size(tiled("rows", leastLines));
+    }
+    along.sizes.back() = plan->size(joined("length", leastLength, spans[span] == "planes" ? 4099 : INT64_MAX));
+    if (spans[span] == "planes") {
+        along.sizes[rank - 2] = 3;
+        along.axes = {rank - 2, rank - 1};
+    } else if (spans[span] == "all" && hasField("Axes")) {
+        along.axes = Dims::iota(rank);
+    }
+    return along;
+}
+
+Draft::Along Draft::alongAxes(Index rank, Index leastLines, Index leastLength) {
+    const Along along = plan == nullptr ? drawnAlong(rank) : plannedAlong(rank, leastLines, leastLength);
+    for (const char* name : {"Axis", "Axes"}) {
+        if (hasField(name)) {
+            setList(name, along.axes);
+        }
+    }
+    return along;
 }
 
 Dims Draft::tiedSizes(Index index) const {

@@ -2,6 +2,7 @@
 #include "command/terminal.h"
 #include "format/case_file.h"
 #include "format/names.h"
+#include "generate/sized.h"
 #include "generate/suite.h"
 
 #include <algorithm>
@@ -13,18 +14,44 @@ constexpr Index mostCases = 100000;
 constexpr Index mostElements = Index{1} << 22;
 /// Smaller tensors stay in the case file, where people can read them.
 constexpr Index npyFromElements = 1 << 14;
+/// A whole suite has so many middling tensors that their text would double its size.
+constexpr Index npyFromElementsWithSizes = 1 << 11;
+constexpr Index usualElements = 1024;
+
+DataType typeNamed(const std::string& name) {
+    std::vector<std::string> names;
+    for (auto type = DataType::Float32; bitsOf(type) != 0; type = static_cast<DataType>(static_cast<int>(type) + 1)) {
+        if (format::upperCase(name) == toString(type)) {
+            return type;
+        }
+        names.push_back(toString(type));
+    }
+    refuse("--type", '"' + name + '"', "it must be one of {}", format::joined(names));
+}
 
 class GenerateCommand : public Command {
 public:
-    std::string summary() const override { return "Write a seeded suite that covers the operator table."; }
+    std::string summary() const override {
+        return "Write a seeded suite that covers the operator table, at small and large sizes.";
+    }
 
     Options options() override {
         return {
             {"--out", &folder_, "Gets a file for each operator, such as GEMM-seed1.json.", "FOLDER", true},
             {"--seed", &suite_.seed, "The same seed gives the same files on every platform.", "N"},
             {"--operator", &names_, "Only this operator, or family such as pooling. May be repeated.", "NAME"},
-            {"--count", &suite_.count, "Valid cases per operator, or more where its coverage needs them.", "N"},
-            {"--elements", &elements_, "Roughly the most elements that a tensor has.", "N"},
+            {"--quick", &isQuick_, "Only the small random cases: no long dimensions, and no shapes of real models."},
+            {"--count", &suite_.count, "Random cases per operator, or more where its coverage needs them.", "N"},
+            {"--elements", &elements_,
+             "Roughly the most elements that a tensor has. Without it, random cases have 1024.", "N"},
+            {"--type", &typeNames_, "Only cases whose tensors all have these types: FLOAT32,UINT32. May be repeated.",
+             "TYPES"},
+            {"--min-rank", &suite_.scope.minRank, "Only tensors of at least this rank.", "N"},
+            {"--max-rank", &suite_.scope.maxRank, "Only tensors of at most this rank.", "N"},
+            {"--no-strides", &lacks_.strides, "Only packed tensors."},
+            {"--no-fusion", &lacks_.fusion, "No FusedActivation and no ScaleBias."},
+            {"--no-bindings", &lacks_.bindings, "No binding offsets, in-place bindings or OWNED_BY_DML inputs."},
+            {"--no-invalid", &lacks_.invalidDescs, "No invalid descs."},
         };
     }
 
@@ -32,28 +59,74 @@ public:
         require(!folder_.empty(), "--out", "empty", "it must name a folder");
         require(suite_.count >= 0 && suite_.count <= mostCases, "--count", suite_.count, "it must be from 0 to {}",
                 mostCases);
-        require(elements_ >= 256 && elements_ <= mostElements, "--elements", elements_, "it must be from 256 to {}",
-                mostElements);
-        suite_.elements = generate::elementsUpTo(elements_);
+        require(elements_ == 0 || (elements_ >= 256 && elements_ <= mostElements), "--elements", elements_,
+                "it must be from 256 to {}", mostElements);
+        suite_.elements = generate::elementsUpTo(elements_ == 0 ? usualElements : elements_);
+        readScope();
         const std::vector<const OperatorSchema*> chosen = chosenOperators();
 
         generate::Coverage coverage;
         Index caseCount = 0;
+        std::vector<std::string> leftOut;
         ProgressBar progress(std::ssize(chosen));
         for (const OperatorSchema* schema : chosen) {
             throwIfInterrupted();
             progress.begin(schema->name);
-            const std::vector<format::Case> cases = generate::generateCases(*schema, suite_, coverage);
+            const std::vector<format::Case> cases = casesOf(*schema, coverage);
+            if (cases.empty()) {
+                leftOut.emplace_back(schema->name);
+                continue;
+            }
             const std::string file = fmt::format("{}-seed{}.json", schema->name, suite_.seed);
-            format::writeCases(format::Path(folder_) / file, cases, npyFromElements);
+            format::writeCases(format::Path(folder_) / file, cases,
+                               isQuick_ ? npyFromElements : npyFromElementsWithSizes);
             caseCount += std::ssize(cases);
         }
-        print(fmt::format("Wrote {} cases of {} operator{} to {}. They reach:\n{}", caseCount, chosen.size(),
-                          chosen.size() == 1 ? "" : "s", printable(folder_), coverage.report()));
+        if (!leftOut.empty()) {
+            warn("these types and ranks leave no case of " + format::joined(leftOut));
+        }
+        if (caseCount == 0) {
+            return exitTrouble;
+        }
+        const std::size_t operatorCount = chosen.size() - leftOut.size();
+        print(fmt::format("Wrote {} cases of {} operator{} to {}. They reach:\n{}", caseCount, operatorCount,
+                          operatorCount == 1 ? "" : "s", printable(folder_), coverage.report()));
         return exitSuccess;
     }
 
 private:
+    std::vector<format::Case> casesOf(const OperatorSchema& schema, generate::Coverage& coverage) const {
+        std::vector<format::Case> cases = generate::generateCases(schema, suite_, coverage);
+        if (!isQuick_) {
+            generate::Scope scope = suite_.scope;
+            scope.maxElements = elements_ == 0 ? scope.maxElements : 2 * elements_;
+            for (format::Case& sized : generate::generateSizedCases(schema, suite_.seed, scope, coverage)) {
+                cases.push_back(std::move(sized));
+            }
+        }
+        return cases;
+    }
+
+    void readScope() {
+        generate::Scope& scope = suite_.scope;
+        const Index highest = generate::Scope().maxRank;
+        require(scope.maxRank >= 1 && scope.maxRank <= highest, "--max-rank", scope.maxRank, "it must be from 1 to {}",
+                highest);
+        require(scope.minRank >= 1 && scope.minRank <= scope.maxRank, "--min-rank", scope.minRank,
+                "it must be from 1 to {}", scope.maxRank);
+        for (const std::string& list : typeNames_) {
+            for (std::size_t start = 0; start <= list.size();) {
+                const std::size_t end = std::min(list.find(',', start), list.size());
+                scope.types |= typeSet({typeNamed(list.substr(start, end - start))});
+                start = end + 1;
+            }
+        }
+        scope.strides = !lacks_.strides;
+        scope.fusion = !lacks_.fusion;
+        scope.bindings = !lacks_.bindings;
+        scope.invalidDescs = !lacks_.invalidDescs;
+    }
+
     std::vector<const OperatorSchema*> chosenOperators() const {
         const auto isNamed = [](const OperatorSchema& schema, const std::string& name) {
             return format::operatorNamed(name) == &schema ||
@@ -78,7 +151,16 @@ private:
     generate::Options suite_;
     std::string folder_;
     std::vector<std::string> names_;
-    Index elements_ = suite_.elements.back();
+    std::vector<std::string> typeNames_;
+    /// 0 when not given.
+    Index elements_ = 0;
+    bool isQuick_ = false;
+    struct {
+        bool strides = false;
+        bool fusion = false;
+        bool bindings = false;
+        bool invalidDescs = false;
+    } lacks_;
 };
 
 } // namespace

@@ -1,12 +1,12 @@
 #include "generate/suite.h"
 
+#include "generate/candidate.h"
 #include "generate/invalid.h"
 #include "generate/layout.h"
 #include "generate/recipes/recipes.h"
 #include "generate/slots.h"
 
 #include <algorithm>
-#include <cctype>
 
 namespace dmlref::generate {
 namespace {
@@ -16,15 +16,10 @@ constexpr Index candidatesPerCase = 6;
 /// A goal that no recipe reaches ends up in the report.
 constexpr Index mostFruitlessRounds = 2000;
 
-/// A case without its data, which is drawn only for those that are kept.
-struct Candidate {
-    format::Case testCase;
-    Style style = Style::Ordinary;
-    Specials specials;
-    /// By slot name.
-    std::map<std::string, Values> values;
-    Features features;
-};
+/// After this many candidates with one kind of data were poor tests, it does not suit the operator.
+constexpr Index mostFlawsOfStyle = 12;
+/// How many candidates show what a narrowed scope leaves of an operator.
+constexpr Index candidatesOfSurvey = 500;
 
 void drawLayouts(Candidate& candidate, Random& random) {
     using enum Layout;
@@ -76,9 +71,6 @@ void drawBindings(format::Case& testCase, Random& random) {
         }
         testCase.bindingOffsets[slot.name] = std::max<Index>(16, tensor.alignment) * random.between(1, 5);
     }
-    if (random.oneIn(12)) {
-        testCase.executionFlags = random.pick({format::allowHalfPrecisionFlag, format::descriptorsVolatileFlag});
-    }
 }
 
 /// Those that make a difference to these inputs.
@@ -107,56 +99,72 @@ std::vector<Style> fittingStyles(const Candidate& candidate) {
     return styles;
 }
 
-Candidate drawCandidate(const OperatorSchema& schema, const Options& options, Random& random, Coverage& coverage) {
-    Draft draft(schema, random.pick(options.elements), random);
-    applyRecipe(draft);
-    Candidate candidate = {.testCase = {.desc = draft.finish()}, .specials = draft.specials};
+/// Empty when the draw lies outside the scope.
+std::optional<Candidate> drawCandidate(const OperatorSchema& schema, const Options& options, Random& random) {
+    Draft draft(schema, random.pick(options.elements), random, options.scope);
+    Candidate candidate = Candidate::from(draft);
+    if (options.scope.strides) {
+        drawLayouts(candidate, random);
+    }
+    if (options.scope.bindings) {
+        drawBindings(candidate.testCase, random);
+    }
+    if (random.oneIn(12)) {
+        candidate.testCase.executionFlags =
+            random.pick({format::allowHalfPrecisionFlag, format::descriptorsVolatileFlag});
+    }
     const OperatorDesc& desc = *candidate.testCase.desc;
-    for (const Slot& slot : presentSlots(desc)) {
-        if (const Values* values = draft.valuesOf(slot)) {
-            candidate.values[slot.name] = *values;
-        }
+    if (!options.scope.admits(desc)) {
+        return std::nullopt;
     }
-    drawLayouts(candidate, random);
-    drawBindings(candidate.testCase, random);
-    const std::vector<Style> styles = fittingStyles(candidate);
-    for (const Style style : styles) {
-        coverage.want(styleFeature(desc, style));
-    }
-    candidate.style = random.pick(styles);
+    candidate.style = random.pick(fittingStyles(candidate));
     candidate.features = featuresOf(candidate.testCase);
     candidate.features.push_back(styleFeature(desc, candidate.style));
     return candidate;
 }
 
-std::string lowerCase(std::string text) {
-    std::transform(text.begin(), text.end(), text.begin(), [](unsigned char letter) { return std::tolower(letter); });
-    return text;
-}
-
-format::Case completed(Candidate candidate, const Options& options, std::size_t number) {
-    format::Case& testCase = candidate.testCase;
-    const OperatorDesc& desc = *testCase.desc;
-    testCase.name = fmt::format("{}/seed{}-{:03}-{}-{}", desc.schema->name, options.seed, number,
-                                lowerCase(toString(leadingType(desc))), nameOf(candidate.style));
-    Random random(options.seed, testCase.name);
-    for (const Slot& slot : presentSlots(desc)) {
-        if (const auto values = candidate.values.find(slot.name); values != candidate.values.end()) {
-            testCase.inputs[slot.name] =
-                drawBuffer(*slot.tensor, values->second, candidate.style, candidate.specials, random);
+/// Of some candidates, the one that reaches the most new goals.
+std::optional<Candidate> bestCandidate(const OperatorSchema& schema, const Options& options, Random& random,
+                                       Coverage& coverage) {
+    std::optional<Candidate> best;
+    for (Index tried = 0; tried < (options.reachesGoals ? candidatesPerCase : 1); ++tried) {
+        std::optional<Candidate> other = drawCandidate(schema, options, random);
+        if (!other) {
+            continue;
+        }
+        for (const Style style : fittingStyles(*other)) {
+            coverage.want(styleFeature(*other->testCase.desc, style));
+        }
+        if (!best || coverage.countMissing(other->features) > coverage.countMissing(best->features)) {
+            best = std::move(other);
         }
     }
-    return std::move(testCase);
+    return best;
+}
+
+/// The table's goals, less those that the scope rules out. None means that it rules out the operator.
+Features goalsInScope(const OperatorSchema& schema, const Options& options, Random& random) {
+    Features goals = goalsOf(schema, options.scope);
+    if (options.scope.isNarrowed()) {
+        std::set<Feature> possible;
+        for (Index tried = 0; tried < candidatesOfSurvey; ++tried) {
+            if (const std::optional<Candidate> candidate = drawCandidate(schema, options, random)) {
+                possible.insert(candidate->features.begin(), candidate->features.end());
+            }
+        }
+        std::erase_if(goals, [&](const Feature& goal) { return !possible.contains(goal); });
+    }
+    return goals;
 }
 
 void appendInvalidCases(const OperatorSchema& schema, const Options& options, Random& random, Coverage& coverage,
                         std::vector<format::Case>& cases) {
     for (const Violation& violation : allViolations()) {
         for (Index attempt = 0; attempt < candidatesPerCase; ++attempt) {
-            Draft draft(schema, 16, random);
+            Draft draft(schema, 16, random, options.scope);
             applyRecipe(draft);
             OperatorDesc desc = draft.finish();
-            const std::string note = violation.apply(desc, draft);
+            const std::string note = options.scope.admits(desc) ? violation.apply(desc, draft) : "";
             if (!note.empty()) {
                 cases.push_back({.name = fmt::format("{}/seed{}-invalid-{}", schema.name, options.seed, violation.name),
                                  .desc = std::move(desc),
@@ -176,32 +184,39 @@ void appendInvalidCases(const OperatorSchema& schema, const Options& options, Ra
 std::vector<format::Case> generateCases(const OperatorSchema& schema, const Options& options, Coverage& coverage) {
     Random random(options.seed, schema.name);
     Coverage own;
-    for (const Feature& goal : goalsOf(schema)) {
+    const Features goals = goalsInScope(schema, options, random);
+    for (const Feature& goal : goals) {
         own.want(goal);
     }
     std::vector<format::Case> cases;
-    for (Index fruitless = 0; fruitless < mostFruitlessRounds;) {
+    std::map<Feature, Index> flaws;
+    for (Index fruitless = 0; !goals.empty() && fruitless < mostFruitlessRounds;) {
         const bool hasEnough = std::ssize(cases) >= options.count;
         if (hasEnough && (own.isComplete() || !options.reachesGoals)) {
             break;
         }
-        Candidate best = drawCandidate(schema, options, random, own);
-        Index gain = own.countMissing(best.features);
-        for (Index tried = 1; options.reachesGoals && tried < candidatesPerCase; ++tried) {
-            Candidate other = drawCandidate(schema, options, random, own);
-            if (const Index otherGain = own.countMissing(other.features); otherGain > gain) {
-                best = std::move(other);
-                gain = otherGain;
-            }
-        }
-        if (hasEnough && gain == 0) {
+        const std::optional<Candidate> best = bestCandidate(schema, options, random, own);
+        if (!best || (hasEnough && own.countMissing(best->features) == 0)) {
             ++fruitless;
             continue;
         }
-        own.reach(best.features);
-        cases.push_back(completed(std::move(best), options, cases.size() + 1));
+        const OperatorDesc& desc = *best->testCase.desc;
+        const std::string label = fmt::format("{:03}", cases.size() + 1);
+        std::optional<format::Case> testCase = options.reachesGoals
+                                                   ? best->withVettedData(options.seed, label, leadingType(desc))
+                                                   : best->withData(options.seed, label, leadingType(desc));
+        if (testCase) {
+            own.reach(best->features);
+            cases.push_back(std::move(*testCase));
+            fruitless = 0;
+            continue;
+        }
+        ++fruitless;
+        if (const Feature style = styleFeature(desc, best->style); ++flaws[style] == mostFlawsOfStyle) {
+            own.drop(style);
+        }
     }
-    if (options.reachesGoals) {
+    if (options.reachesGoals && options.scope.invalidDescs) {
         appendInvalidCases(schema, options, random, own, cases);
     }
     coverage.merge(std::move(own));

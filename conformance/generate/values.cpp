@@ -1,5 +1,7 @@
 #include "generate/values.h"
 
+#include "generate/lines.h"
+
 #include <algorithm>
 #include <cmath>
 #include <limits>
@@ -38,14 +40,16 @@ public:
         if (style_ == Style::Constant && position > 0) {
             return last_;
         }
-        if (values_.role != Role::Subject) {
+        if (!values_.sprinkled.empty() && random_.oneIn(3)) {
+            last_ = Scalar::of(type_, random_.pick(values_.sprinkled));
+        } else if (values_.role != Role::Subject) {
             last_ = Scalar::of(type_, bounded());
         } else if (isFloat(type_)) {
             last_ = Scalar::of(type_, styledFloat(position));
         } else {
             last_ = Scalar::of(type_, styledInteger(position));
         }
-        if (values_.avoidsZero && style_ != Style::Special && last_.as<double>() == 0) {
+        if (values_.avoidsZero && !(style_ == Style::Special && isFloat(type_)) && last_.as<double>() == 0) {
             last_ = Scalar::of(type_, 1.0);
         }
         return last_;
@@ -61,7 +65,7 @@ private:
             high = std::min(high, static_cast<double>(highestOf(type_)));
         } else if (style_ == Style::Cancelling && values_.role == Role::Weight) {
             return random_.uniform(high * 0.998, high);
-        } else if (style_ != Style::Whole || high - low < 2) {
+        } else if ((style_ != Style::Whole && style_ != Style::Exact) || high - low < 2) {
             return random_.uniform(low, high);
         }
         return std::floor(random_.uniform(std::ceil(low), std::floor(high) + 1));
@@ -105,7 +109,8 @@ private:
             return notANumber;
         }
         const double sign = permittedSign();
-        return sign * random_.pick(choices);
+        const double magnitude = random_.pick(choices);
+        return magnitude == infinity && specials_.onlyNegativeInfinity ? -infinity : sign * magnitude;
     }
 
     /// In two's complement.
@@ -150,9 +155,15 @@ private:
 } // namespace
 
 const char* nameOf(Style style) {
-    constexpr const char* names[styleCount] = {"ordinary",   "whole",         "constant", "cancelling",
-                                               "large-mean", "half-overflow", "wide",     "special"};
+    constexpr const char* names[] = {"ordinary",      "whole", "constant", "cancelling", "large-mean",
+                                     "half-overflow", "wide",  "special",  "exact",      "edges"};
     return names[static_cast<std::size_t>(style)];
+}
+
+Values Values::along(Lines::Kind kind, const Dims& axes) const {
+    Values result = *this;
+    result.lines = {kind, {axes.begin(), axes.end()}};
+    return result;
 }
 
 Values summands(DataType type, Index count) {
@@ -180,10 +191,15 @@ format::Buffer drawBuffer(const TensorDesc& tensor, const Values& values, Style 
         }
     }
     Source source(tensor.type, values, style, specials, random);
+    LineSource lineSource(tensor, values, style == Style::Exact, random);
+    const bool followsLines =
+        (style == Style::Exact || style == Style::Edges) && isFloat(tensor.type) &&
+        (values.lines.kind != Lines::Kind::None || (style == Style::Exact && values.role == Role::Weight));
     Dims coordinates = Dims::filled(view.rank(), 0);
     Index position = 0;
     do {
-        buffer.set(view.offsetOf(coordinates), source.at(position++));
+        buffer.set(view.offsetOf(coordinates),
+                   followsLines ? Scalar::of(tensor.type, lineSource.at(coordinates)) : source.at(position++));
     } while (advance(coordinates, view.sizes));
     return buffer;
 }

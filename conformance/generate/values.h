@@ -21,8 +21,11 @@ enum class Style {
     /// Every exponent of the type.
     Wide,
     Special,
+    /// Whole numbers without 0, heavy at the ends of lines and at tile edges. See lines.h.
+    Exact,
+    /// The same with fractions, so that lost precision shows too.
+    Edges,
 };
-constexpr Index styleCount = 8;
 
 const char* nameOf(Style style);
 
@@ -32,9 +35,42 @@ struct Specials {
     bool extremes = false;
     bool infinities = false;
     bool nan = false;
+    /// As in a mask.
+    bool onlyNegativeInfinity = false;
 };
 constexpr Specials allSpecials = {true, true, true};
 constexpr Specials allSpecialsButNan = {true, true, false};
+
+/// The sets of a tensor's elements that go into one result each, and how they do.
+struct Lines {
+    enum class Kind {
+        None,
+        /// Terms of either sign, or factors of such terms.
+        Sum,
+        RunningSum,
+        /// Terms that all add to the result.
+        Magnitudes,
+        Squares,
+        /// Their mean and variance.
+        Moments,
+        /// Of a softmax.
+        Logits,
+        /// Of attention, whose queries are near 1.
+        Keys,
+        Maximum,
+        Minimum,
+        Product,
+    };
+
+    Kind kind = Kind::None;
+    /// A line runs along all of these. Short sums, such as sliding windows, name none.
+    std::vector<Index> axes = {};
+    /// How many of a line's elements lie in other tensors.
+    Index before = 0;
+    Index after = 0;
+    /// Of Keys: what to add to each element of a key to raise its scores by 1.
+    double unit = 1;
+};
 
 struct Values {
     enum class Role {
@@ -52,10 +88,15 @@ struct Values {
     double high = 4;
     /// An integer subject's magnitude is below 2^integerBits, and fits its type.
     Index integerBits = 64;
-    /// Replaces a zero by 1, unless the style is Special.
+    /// Replaces a zero by 1, unless it is a float and the style is Special.
     bool avoidsZero = false;
     /// If not empty, the elements themselves, in row-major order.
     std::vector<double> list;
+    /// If not empty, every third element or so is one of these: for results that random values hardly ever give.
+    std::vector<double> sprinkled;
+    Lines lines;
+
+    Values along(Lines::Kind kind, const Dims& axes) const;
 };
 
 inline Values subject(double low, double high) {

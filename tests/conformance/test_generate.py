@@ -7,7 +7,7 @@ from harness import CommandTest
 
 # Of the files of seed 1, joined in the order of their names. A change to a recipe, or to the types and ranks of the
 # operator table, changes it. A change of compiler or platform must not.
-SEED_1_SHA256 = "1798d658a7d9ada6d96eabd3fbe6c6c4ed9c0ab07941ac41de24a0e0e7233534"
+SEED_1_SHA256 = "03dcbc9425abef43fa788a3133dcf4e75f58059a760caf80b1a7818344dc649c"
 
 
 class GenerateTest(CommandTest):
@@ -19,7 +19,7 @@ class GenerateTest(CommandTest):
         self.assertIn(f"{cases} passed, 0 failed, 0 skipped", self.dmlref("check", folder, environment=environment))
 
     def test_seed_1_is_the_same_everywhere_and_passes_in_both_precisions(self):
-        output = self.dmlref("generate", "--seed", 1, "--out", "suite")
+        output = self.dmlref("generate", "--quick", "--seed", 1, "--out", "suite")
         self.assertRegex(output, r"(\d{4}) of \1 +operator, tensor and type")
         self.assertNotIn("missed", output)
         files = self.files("suite")
@@ -29,24 +29,24 @@ class GenerateTest(CommandTest):
         self.assert_all_pass("suite", DMLREF_PRECISION="fast")
 
     def test_another_seed_passes_on_the_baseline_target(self):
-        self.dmlref("generate", "--seed", 2**64 - 1, "--out", "suite", "--elements", 256)
+        self.dmlref("generate", "--quick", "--seed", 2**64 - 1, "--out", "suite", "--elements", 256)
         self.assert_all_pass("suite", DMLREF_SIMD="SCALAR")
 
     def test_an_operator_gets_the_same_cases_alone_and_with_others(self):
-        self.dmlref("generate", "--out", "one", "--operator", "gemm")
-        self.dmlref("generate", "--out", "more", "--operator", "Linear", "--operator", "DML_OPERATOR_TILE")
+        self.dmlref("generate", "--quick", "--out", "one", "--operator", "gemm")
+        self.dmlref("generate", "--quick", "--out", "more", "--operator", "Linear", "--operator", "DML_OPERATOR_TILE")
         self.assertEqual(set(self.files("more")), {"GEMM-seed1.json", "CONVOLUTION-seed1.json", "TILE-seed1.json"})
         self.assertEqual(self.files("one")["GEMM-seed1.json"], self.files("more")["GEMM-seed1.json"])
 
     def test_seeds_differ_and_can_share_a_folder(self):
         for seed in (3, 4):
-            self.dmlref("generate", "--seed", seed, "--out", "suite", "--operator", "gru")
+            self.dmlref("generate", "--quick", "--seed", seed, "--out", "suite", "--operator", "gru")
         one, other = (json.loads(text)["cases"][0]["inputs"] for text in self.files("suite").values())
         self.assertNotEqual(one, other)
         self.assert_all_pass("suite")
 
     def test_count_and_elements(self):
-        self.dmlref("generate", "--out", "suite", "--operator", "ARGMAX", "--count", 40, "--elements", 50000)
+        self.dmlref("generate", "--quick", "--out", "suite", "--operator", "ARGMAX", "--count", 40, "--elements", 50000)
         cases = self.read("suite/ARGMAX-seed1.json")["cases"]
         self.assertGreaterEqual(sum("error" not in case for case in cases), 40)
         self.assertTrue(list(self.folder.glob("suite/*/*.npy")))
@@ -60,8 +60,8 @@ class GenerateTest(CommandTest):
             (["--seed", "one"], "--seed"),
             (["--seed", -1], "--seed"),
         ]:
-            self.assertIn(message, self.dmlref("generate", "--out", "suite", *arguments, status=2))
+            self.assertIn(message, self.dmlref("generate", "--quick", "--out", "suite", *arguments, status=2))
         self.assertFalse((self.folder / "suite").exists())
         self.write("file", "kept")
-        self.assertIn("file", self.dmlref("generate", "--out", "file", status=2))
+        self.assertIn("file", self.dmlref("generate", "--quick", "--out", "file", status=2))
         self.assertEqual((self.folder / "file").read_text(), "kept")

@@ -2,6 +2,7 @@
 #include "generate/recipes/recipes.h"
 
 #include <algorithm>
+#include <cmath>
 
 namespace dmlref::generate {
 namespace {
@@ -78,6 +79,16 @@ Values operandValues(OperatorType operatorType, DataType type) {
         return within(0, 2);
     case ActivationShrink:
         return {.integerBits = 23};
+    case ElementWiseLogicalEquals:
+    case ElementWiseLogicalGreaterThan:
+    case ElementWiseLogicalGreaterThanOrEqual:
+    case ElementWiseLogicalLessThan:
+    case ElementWiseLogicalLessThanOrEqual:
+        return {.sprinkled = {1}};
+    case ElementWiseIsNan:
+        return {.sprinkled = {NAN}};
+    case ElementWiseIsInfinity:
+        return {.sprinkled = {INFINITY, -INFINITY}};
     default:
         return subject(-8, 8);
     }
@@ -86,6 +97,9 @@ Values operandValues(OperatorType operatorType, DataType type) {
 /// Only values that the output can hold.
 Values castValues(Draft& draft) {
     const DataType from = draft.typeOf("InputTensor");
+    if (draft.plan != nullptr && isFloat(from) && draft.scope.types == 0) {
+        draft.setType("OutputTensor", from == DataType::Float32 ? DataType::Float16 : DataType::Float32);
+    }
     const DataType to = draft.typeOf("OutputTensor");
     if (isFloat(to)) {
         return {};
@@ -141,7 +155,7 @@ void bounds(Draft& draft, DataType type) {
 
 void valueScale(Draft& draft) {
     const Index channels = draft.random.pick({1, 3});
-    const Dims others = draft.sizes(3, draft.budget / channels);
+    const Dims others = draft.shape(3, draft.budget / channels);
     draft.tensor("InputTensor", {others[0], channels, others[1], others[2]});
     for (Index channel = 0; channel < channels; ++channel) {
         draft["Bias"].numbers.push_back(static_cast<float>(draft.random.uniform(-2, 2)));

@@ -7,6 +7,7 @@ namespace dmlref::generate {
 namespace {
 
 using enum OperatorType;
+using Kind = Lines::Kind;
 
 Dims withOnesAt(Dims sizes, const Dims& axes) {
     for (const Index axis : axes) {
@@ -35,58 +36,103 @@ void drawTypesOfFunction(Draft& draft, ReduceFunction function) {
     if (!contains(types.input, draft.typeOf("InputTensor"))) {
         draft.setType("InputTensor", draft.random.pick(typesIn(types.input)));
     }
-    draft.setType("OutputTensor", types.same ? draft.typeOf("InputTensor") : draft.random.pick(typesIn(types.output)));
+    if (types.same) {
+        draft.setType("OutputTensor", draft.typeOf("InputTensor"));
+    } else {
+        const TypeSet inScope = types.output & draft.scope.types;
+        const TypeSet outputs = inScope != 0 ? inScope : types.output;
+        draft.setType("OutputTensor",
+                      draft.plan != nullptr ? commonestType(outputs) : draft.random.pick(typesIn(outputs)));
+    }
 }
 
-Values reducedValues(Draft& draft, ReduceFunction function, Index count) {
+Values reducedValues(Draft& draft, ReduceFunction function, Index count, const Dims& axes) {
     const DataType type = draft.typeOf("InputTensor");
     switch (function) {
     case ReduceFunction::Sum:
     case ReduceFunction::Average:
     case ReduceFunction::L1:
         draft.specials = {.infinities = true, .nan = true};
-        return summands(type, count);
+        return summands(type, count).along(function == ReduceFunction::L1 ? Kind::Magnitudes : Kind::Sum, axes);
     case ReduceFunction::SumSquare:
     case ReduceFunction::L2:
-        return {.integerBits = summands(type, count).integerBits / 2};
+        return Values{.integerBits = summands(type, count).integerBits / 2}.along(Kind::Squares, axes);
     case ReduceFunction::Multiply:
-        return productTerms(type, count);
+        return productTerms(type, count).along(Kind::Product, axes);
     case ReduceFunction::LogSum:
-        return subject(0.01, 4);
+        return subject(0.01, 4).along(Kind::Magnitudes, axes);
     case ReduceFunction::LogSumExp:
-        return {};
+        return Values().along(Kind::Logits, axes);
     default:
         draft.specials = allSpecialsButNan;
-        return {};
+        const bool takesLeast = function == ReduceFunction::Min || function == ReduceFunction::Argmin;
+        return Values().along(takesLeast ? Kind::Minimum : Kind::Maximum, axes);
     }
 }
 
+/// Where one element decides a line, it takes several lines to try its places.
+Index leastLinesOf(ReduceFunction function) {
+    using enum ReduceFunction;
+    return function == Argmax || function == Argmin || function == Max || function == Min ? 4 : 2;
+}
+
 void reduce(Draft& draft) {
-    const auto function = draft.is(Reduce) ? draft.choice<ReduceFunction>("Function") : ReduceFunction::Argmax;
+    const auto function = draft.is(Reduce)   ? draft.choice<ReduceFunction>("Function")
+                          : draft.is(Argmin) ? ReduceFunction::Argmin
+                                             : ReduceFunction::Argmax;
     if (draft.is(Reduce)) {
         drawTypesOfFunction(draft, function);
     }
-    const Dims input = draft.sizes(draft.rankOf("InputTensor"));
-    const Dims output = withOnesAt(input, draft.anyAxes(input.size()));
-    draft.tensor("InputTensor", input, reducedValues(draft, function, input.product() / output.product()));
+    const auto [input, axes] = draft.alongAxes(draft.rankOf("InputTensor"), leastLinesOf(function));
+    const Dims output = withOnesAt(input, axes);
+    draft.tensor("InputTensor", input, reducedValues(draft, function, input.product() / output.product(), axes));
     draft.tensor("OutputTensor", output);
 }
 
 void scan(Draft& draft) {
-    const Dims sizes = draft.sizes(draft.rankOf("InputTensor"));
+    const auto [sizes, axes] = draft.alongAxes(draft.rankOf("InputTensor"));
     const auto function = draft.is(CumulativeProduct) ? ReduceFunction::Multiply : ReduceFunction::Sum;
-    const Index axis = draft.anyAxis(sizes.size());
-    draft.tensor("InputTensor", sizes, reducedValues(draft, function, sizes[axis]));
+    const Values values = reducedValues(draft, function, sizes[axes[0]], axes);
+    draft.tensor("InputTensor", sizes, draft.is(CumulativeProduct) ? values : values.along(Kind::RunningSum, axes));
 }
 
 void softmax(Draft& draft) {
+    const bool isHard = draft.is(ActivationHardmax) || draft.is(ActivationHardmax1);
+    const auto [sizes, axes] = draft.alongAxes(draft.rankOf("InputTensor"), isHard ? 4 : 3);
+    draft.tensor("InputTensor", sizes, subject(-8, 8).along(isHard ? Kind::Maximum : Kind::Logits, axes));
+    draft.specials = {.infinities = true, .onlyNegativeInfinity = !isHard};
+}
+
+/// The sizes of a normalization's input, and the axes over which it takes statistics.
+Draft::Along normalizedSizes(Draft& draft) {
     const Index rank = draft.rankOf("InputTensor");
-    const bool hasAxes = draft.hasField("Axes");
-    draft.tensor("InputTensor", draft.sizes(hasAxes ? rank : std::min<Index>(rank, 2)), subject(-8, 8));
-    if (hasAxes) {
-        draft.anyAxes(rank);
+    if (draft.hasField("Axes") || draft.hasField("Axis")) {
+        return draft.alongAxes(rank, 2, 3);
     }
-    draft.specials = {.infinities = true}; // -inf is how callers mask an element
+    if (draft.plan == nullptr) {
+        return {draft.sizes(rank), {}};
+    }
+    if (draft.hasField("LocalSize") || draft.is(BatchNormalization)) {
+        return {draft.plan->last(rank, {outer("batch"), tiled("channels"), outer("height"), tiled("width")}), {}};
+    }
+    Dims axes = Dims::iota(rank);
+    if (rank > 1 && !draft.flag("CrossChannel")) {
+        axes.erase(1);
+    }
+    if (draft.is(MeanVarianceNormalization)) {
+        axes.erase(0);
+    }
+    return {draft.plan->last(rank, {outer("batch"), tiled("channels"), outer("height"), joined("width", 3)}), axes};
+}
+
+/// As in networks: a layer normalization has a parameter for each element of a line, and all others for each channel.
+Dims plannedParameterSizes(const Draft& draft, const Draft::Along& along) {
+    const Index rank = along.sizes.size();
+    Dims sizes = Dims::filled(rank, 1);
+    for (const Index axis : draft.hasField("Axes") ? along.axes : rank > 1 ? Dims{1} : Dims()) {
+        sizes[axis] = along.sizes[axis];
+    }
+    return sizes;
 }
 
 void localResponse(Draft& draft) {
@@ -112,21 +158,25 @@ void reductionRecipe(Draft& draft) {
 }
 
 void normalizationRecipe(Draft& draft) {
-    const Dims sizes = draft.anySizes("InputTensor");
+    const Draft::Along along = normalizedSizes(draft);
+    const Dims& sizes = along.sizes;
+    const bool takesMean = !draft.is(LpNormalization) && !(draft.hasField("UseMean") && !draft.flag("UseMean"));
+    // Without either statistic there is no sum, and the gradients are given theirs.
+    const bool sums = !along.axes.empty() && !draft.hasField("InputGradientTensor") &&
+                      (takesMean || !draft.hasField("UseVariance") || draft.flag("UseVariance"));
+    draft.tensor("InputTensor", sizes,
+                 sums ? Values().along(takesMean ? Kind::Moments : Kind::Squares, along.axes) : Values());
     if (draft.hasField("LocalSize")) {
         return localResponse(draft);
     }
     if (draft.is(LpNormalization)) {
-        draft.anyAxis(sizes.size());
         draft.setNumber("Epsilon", 1e-12); // where it is added is an open point
-        return draft.set("P", draft.random.between(1, 2));
-    }
-    if (draft.hasField("Axes")) {
-        draft.anyAxes(sizes.size());
+        return draft.set("P", draft.plan == nullptr ? draft.random.between(1, 2) : draft.plan->number("p", {2, 1}));
     }
     // The training and gradient forms give all their small tensors one shape.
-    const bool shareSizes = draft.hasField("OutputMeanTensor") || draft.hasField("InputGradientTensor");
-    const Dims shared = withSomeOnes(draft, sizes);
+    const bool shareSizes =
+        draft.plan != nullptr || draft.hasField("OutputMeanTensor") || draft.hasField("InputGradientTensor");
+    const Dims shared = draft.plan != nullptr ? plannedParameterSizes(draft, along) : withSomeOnes(draft, sizes);
     const auto parameter = [&](const char* name, const Values& values) {
         if (draft.has(name)) {
             draft.tensor(name, shareSizes ? shared : withSomeOnes(draft, sizes), values);
@@ -138,7 +188,7 @@ void normalizationRecipe(Draft& draft) {
     parameter("BiasTensor", within(-2, 2));
     for (const char* name : {"InputGradientTensor", "FusedAddTensor"}) {
         if (draft.has(name)) {
-            draft.values(name, weights(2));
+            draft.values(name, weights(2).along(Kind::RunningSum, along.axes));
         }
     }
 }

@@ -25,12 +25,21 @@ Dims perChannel(Index rank, Index channels) {
 
 void gemm(Draft& draft) {
     const ProductSizes sizes = drawProduct(draft);
-    draft.tensor("ATensor", transposedIf(draft.choice<MatrixTransform>("TransA"), sizes.a));
+    const auto transA = draft.choice<MatrixTransform>("TransA");
+    const Index summedAxis = sizes.a.size() - (transA == MatrixTransform::Transpose ? 2 : 1);
+    draft.tensor("ATensor", transposedIf(transA, sizes.a), Values().along(Lines::Kind::Sum, {summedAxis}));
     draft.tensor("BTensor", transposedIf(draft.choice<MatrixTransform>("TransB"), sizes.b), weights(1));
     draft.tensor("CTensor", sizes.output, within(-4, 4));
     draft.tensor("OutputTensor", sizes.output);
-    draft.setNumber("Alpha", draft.random.pick({1.0, 1.0, -0.7, 0.01}));
-    draft.setNumber("Beta", draft.random.pick({1.0, 1.0, 0.0, -1.3}));
+    if (draft.plan == nullptr) {
+        draft.setNumber("Alpha", draft.random.pick({1.0, 1.0, -0.7, 0.01}));
+        draft.setNumber("Beta", draft.random.pick({1.0, 1.0, 0.0, -1.3}));
+    } else {
+        const bool isScaled = draft.plan->choose({"scaled", {"0", "1"}}) == 1;
+        draft.setPresent("CTensor", draft.has("CTensor") || isScaled);
+        draft.setNumber("Alpha", isScaled ? -0.5 : 1);
+        draft.setNumber("Beta", isScaled ? 2 : 1);
+    }
     draft.specials = {.infinities = true, .nan = true};
 
     OperatorDesc& activation = draft["FusedActivation"].activations[0];
@@ -48,9 +57,10 @@ void convolution(Draft& draft) {
     const bool isBackward = draft.choice<ConvolutionDirection>("Direction") == ConvolutionDirection::Backward;
     Dims output = isBackward ? sizes.image : sizes.features;
     // Clients also ask for the whole image, where the last window ends before it does.
-    const bool takesUsualSize = isBackward && !draft.random.oneIn(3);
+    const bool takesUsualSize = isBackward && (draft.plan != nullptr || !draft.random.oneIn(3));
     // Whether a bias and an activation reach the appended zeros is an open point.
-    const bool appendsZeros = !draft.has("BiasTensor") && !draft.has("FusedActivation") && draft.random.oneIn(3);
+    const bool appendsZeros =
+        draft.plan == nullptr && !draft.has("BiasTensor") && !draft.has("FusedActivation") && draft.random.oneIn(3);
     Dims outputPadding;
     for (Index axis = 0; axis < windows.image.size(); ++axis) {
         const Index usualSize = (windows.counts[axis] - 1) * windows.strides[axis] + windows.extent(axis) -
@@ -59,8 +69,10 @@ void convolution(Draft& draft) {
         output[axis + 2] = (takesUsualSize && usualSize > 0 ? usualSize : output[axis + 2]) + outputPadding[axis];
     }
     draft.setList("OutputPadding", outputPadding);
-    draft.tensor("InputTensor", isBackward ? sizes.features : sizes.image);
-    draft.tensor("FilterTensor", sizes.filter, weights(1));
+    // A long sum runs over channels or along a window. Only the filter has both.
+    const Index summedAxis = sizes.filter.back() > 16 ? sizes.filter.size() - 1 : isBackward ? 0 : 1;
+    draft.tensor("InputTensor", isBackward ? sizes.features : sizes.image, Values().along(Lines::Kind::Sum, {}));
+    draft.tensor("FilterTensor", sizes.filter, weights(1).along(Lines::Kind::Sum, {summedAxis}));
     draft.tensor("BiasTensor", perChannel(output.size(), output[1]), within(-4, 4));
     draft.tensor("OutputTensor", output);
 }
@@ -102,7 +114,7 @@ void integerProduct(Draft& draft) {
     // The accumulator's width is an open point, so sums stay within INT32.
     const Values operands = {.integerBits =
                                  std::max<Index>(8, summands(DataType::Int32, sizes.a.back()).integerBits / 2 - 1)};
-    draft.tensor("ATensor", sizes.a, operands);
+    draft.tensor("ATensor", sizes.a, operands.along(Lines::Kind::Sum, {sizes.a.size() - 1}));
     draft.tensor("BTensor", sizes.b, operands);
     draft.tensor("OutputTensor", sizes.output);
     quantization(draft, "A", operandScale, perRow);
@@ -118,7 +130,7 @@ void integerConvolution(Draft& draft) {
         return isDescribed && draft.random.oneIn(2) ? perChannel(rank, channels) : Dims{1};
     };
     draft.tensor("InputTensor", sizes.image);
-    draft.tensor("FilterTensor", sizes.filter);
+    draft.tensor("FilterTensor", sizes.filter, Values().along(Lines::Kind::Sum, {1}));
     draft.tensor("OutputTensor", sizes.features);
     if (draft.has("BiasTensor")) {
         draft.tensor("BiasTensor", perChannel(sizes.image.size(), channels), within(-5000, 5000));
@@ -157,11 +169,64 @@ void blockQuantization(Draft& draft, const char* realName, const char* quantized
     }
 }
 
+/// Rows, depth and columns, after `batchRank` sizes of batches. Kernels of their own serve one row, or one column.
+Dims plannedProduct(Draft& draft, Index batchRank) {
+    Plan& plan = *draft.plan;
+    const std::string form =
+        draft.is(Gemm) ? plan.form({"matrix", "one-row", "one-column"}) : plan.form({"matrix", "one-row"});
+    const Dims batches = form == "matrix" ? plan.last(batchRank, {outer("batch"), outer("matrices")})
+                                          : plan.last(batchRank, {outer("matrices", 1, 200)});
+    return batches.followedBy({form == "one-row" ? 1 : plan.size(tiled("m", 2)), plan.size(joined("k")),
+                               form == "one-column" ? 1 : plan.size(tiled("n", 2))});
+}
+
+ConvolutionSizes convolutionSizes(Draft& draft, Index batch, Index groups, const Dims& channels,
+                                  const Windows& windows) {
+    draft.set("GroupCount", groups);
+    return {windows, Dims{batch, groups * channels[0]}.followedBy(windows.image),
+            Dims{groups * channels[1], channels[0]}.followedBy(windows.sizes),
+            Dims{batch, groups * channels[1]}.followedBy(windows.counts)};
+}
+
+ConvolutionSizes plannedConvolution(Draft& draft) {
+    Plan& plan = *draft.plan;
+    const std::string form = draft.is(Convolution)
+                                 ? plan.form({"dense", "pointwise", "depthwise", "transposed", "wide"})
+                                 : plan.form({"dense", "depthwise"});
+    draft.setRanks(form == "dense" ? plan.number("rank", {4, 3, 5}) : 4);
+    const Index rank = draft.rankOf("InputTensor") - 2;
+    if (form == "wide") {
+        return convolutionSizes(draft, 1, 1, {2, 2}, Windows::wide(draft, rank));
+    }
+    const Index batch = plan.size(outer("batch", 1, form == "dense" || form == "depthwise" ? INT64_MAX : 200));
+    if (form == "depthwise") {
+        const Index groups = plan.size(tiled("channels", 2));
+        return convolutionSizes(draft, batch, groups, {1, plan.number("multiplier", {1, 2})},
+                                Windows::sliding(draft, rank));
+    }
+    // Each channel of a filter has a whole window, so only the smallest window goes past the last edge.
+    const Index most = form == "pointwise" ? INT64_MAX : 16400;
+    if (form == "transposed") {
+        draft.set("Direction", static_cast<Index>(ConvolutionDirection::Backward));
+        const Dims channels = {plan.size(tiled("channels", 1, most)), plan.size(joined("filters", 2, most))};
+        return convolutionSizes(draft, batch, 1, channels, Windows::sliding(draft, rank, {3, 2, 4}, {2, 1}));
+    }
+    const Dims channels = {plan.size(joined("channels", 2, most)), plan.size(tiled("filters", 1, most))};
+    const Index groups = plan.number("groups", {1, 3});
+    return convolutionSizes(draft, batch, groups, channels,
+                            form == "pointwise" ? Windows::sliding(draft, rank, {1}) : Windows::sliding(draft, rank));
+}
+
 } // namespace
 
 ProductSizes drawProduct(Draft& draft) {
-    const Dims batches = draft.sizes(draft.rankOf("ATensor") - 2, 4);
-    const Dims sizes = draft.sizes(3, draft.budget * workPerElement / batches.product());
+    const Index batchRank = draft.rankOf("ATensor") - 2;
+    Dims all = draft.plan != nullptr ? plannedProduct(draft, batchRank) : draft.sizes(batchRank, 4);
+    if (draft.plan == nullptr) {
+        all = all.followedBy(draft.sizes(3, draft.budget * workPerElement / all.product()));
+    }
+    const Dims batches = all.first(batchRank);
+    const Dims sizes = all.from(batchRank);
     const Index rows = sizes[0];
     const Index depth = sizes[1];
     const Index columns = sizes[2];
@@ -170,6 +235,9 @@ ProductSizes drawProduct(Draft& draft) {
 }
 
 ConvolutionSizes drawConvolution(Draft& draft) {
+    if (draft.plan != nullptr) {
+        return plannedConvolution(draft);
+    }
     const Index batch = draft.random.pick({1, 1, 2, 3});
     const bool isDepthwise = draft.random.oneIn(5);
     const Index groups = isDepthwise ? draft.random.between(2, 9) : draft.random.pick({1, 1, 1, 2, 3});
@@ -177,11 +245,8 @@ ConvolutionSizes drawConvolution(Draft& draft) {
     const Dims channels = isDepthwise ? Dims{1, draft.random.between(1, 2)}
                                       : draft.sizes(2, static_cast<Index>(std::sqrt(static_cast<double>(work))));
     const Index pixels = work / channels.product() / (isDepthwise ? workPerElement : 1);
-    const Windows windows(draft, draft.sizes(draft.rankOf("InputTensor") - 2, pixels));
-    draft.set("GroupCount", groups);
-    return {windows, Dims{batch, groups * channels[0]}.followedBy(windows.image),
-            Dims{groups * channels[1], channels[0]}.followedBy(windows.sizes),
-            Dims{batch, groups * channels[1]}.followedBy(windows.counts)};
+    const Dims image = draft.sizes(draft.rankOf("InputTensor") - 2, pixels);
+    return convolutionSizes(draft, batch, groups, channels, Windows::drawn(draft, image));
 }
 
 void linearRecipe(Draft& draft) {
@@ -201,10 +266,12 @@ void quantizedRecipe(Draft& draft) {
         return blockQuantization(draft, "InputTensor", "OutputTensor");
     case Dequantize:
         return blockQuantization(draft, "OutputTensor", "InputTensor");
-    case DynamicQuantizeLinear:
-        draft.anySizes("InputTensor", Values{.low = draft.random.oneIn(3) ? 1.0 : -4.0, .avoidsZero = true});
+    case DynamicQuantizeLinear: {
+        const Values values = {.low = draft.random.oneIn(3) ? 1.0 : -4.0, .avoidsZero = true};
+        draft.anySizes("InputTensor", values.along(Lines::Kind::Maximum, Dims::iota(draft.rankOf("InputTensor"))));
         draft.tensor("OutputScaleTensor", {1});
         return draft.tensor("OutputZeroPointTensor", {1});
+    }
     case ElementWiseQuantizedLinearAdd:
         draft.anySizes("ATensor");
         quantization(draft, "A", operandScale, oneElement);

@@ -1,6 +1,7 @@
 // A recipe completes a Draft of one kind of operator. Recipes follow the behaviour text of the operator table and
 // share no code with the checks of src/ops, so that each tests the other. They keep away from results that DirectML
-// leaves undefined, and from most that rest on our reading of an open point.
+// leaves undefined, and from most that rest on our reading of an open point. Where the draft has a plan, they take
+// sizes from it by name.
 #pragma once
 
 #include "generate/draft.h"
@@ -37,8 +38,15 @@ struct Windows {
     /// How many fit the padded image.
     Dims counts;
 
-    /// Draws windows, and sets Strides, StartPadding, EndPadding and, if the operator has them, Dilations.
-    Windows(Draft& draft, const Dims& imageSizes);
+    // These set Strides, StartPadding, EndPadding and, if the operator has them, Dilations.
+    static Windows drawn(Draft& draft, const Dims& imageSizes);
+    /// The plan's height and width count the windows. `windowSizes` and `steps` are the choices that it has.
+    static Windows sliding(Draft& draft, Index rank, const std::vector<Index>& windowSizes = {3, 2, 5},
+                           const std::vector<Index>& steps = {1, 2});
+    /// Planned windows that are long along the last axis.
+    static Windows wide(Draft& draft, Index rank);
+    /// One window over the whole image.
+    static Windows global(Draft& draft, const Dims& imageSizes);
 
     Index extent(Index axis) const { return (sizes[axis] - 1) * dilations[axis] + 1; }
 };

@@ -8,10 +8,16 @@ namespace {
 
 using enum OperatorType;
 
+Dims imageSizes(Draft& draft, Index rank, Index elements) {
+    return draft.plan == nullptr
+               ? draft.sizes(rank, elements)
+               : draft.plan->last(rank, {outer("batch"), outer("channels"), tiled("height"), tiled("width")});
+}
+
 void upsample(Draft& draft) {
-    const Index width = draft.random.between(1, 3);
-    const Index height = draft.random.between(1, 3);
-    Dims sizes = draft.sizes(draft.rankOf("InputTensor"), draft.budget / (width * height));
+    const Index width = draft.plan == nullptr ? draft.random.between(1, 3) : draft.plan->number("scale", {2, 3});
+    const Index height = draft.plan == nullptr ? draft.random.between(1, 3) : width;
+    Dims sizes = imageSizes(draft, draft.rankOf("InputTensor"), draft.budget / (width * height));
     draft.setList("ScaleSize", {width, height});
     draft.tensor("InputTensor", sizes);
     sizes[sizes.size() - 2] *= height;
@@ -99,13 +105,17 @@ void resamplingRecipe(Draft& draft) {
     Random& random = draft.random;
     const bool isGradient = draft.hasField("InputGradientTensor");
     const char* originalName = isGradient ? "OutputGradientTensor" : "InputTensor";
-    const Dims original = draft.sizes(draft.rankOf(originalName), draft.budget / 2);
-    const bool scalesEveryAxis = random.oneIn(4);
-    const bool centresPixels = !random.oneIn(3);
+    const Dims original = imageSizes(draft, draft.rankOf(originalName), draft.budget / 2);
+    const bool isPlanned = draft.plan != nullptr;
+    const bool scalesEveryAxis = !isPlanned && random.oneIn(4);
+    const bool centresPixels = isPlanned || !random.oneIn(3);
+    const float plannedScale = isPlanned ? static_cast<float>(draft.plan->number("percent", {200, 75, 130})) / 100 : 0;
     Dims resampled = original;
     for (Index axis = 0; axis < original.size(); ++axis) {
         const bool isScaled = scalesEveryAxis || axis >= original.size() - 2;
-        const float scale = isScaled ? random.pick({0.25F, 0.4F, 0.5F, 0.75F, 1.0F, 1.3F, 1.5F, 2.0F, 3.0F}) : 1;
+        const float scale = !isScaled   ? 1
+                            : isPlanned ? plannedScale
+                                        : random.pick({0.25F, 0.4F, 0.5F, 0.75F, 1.0F, 1.3F, 1.5F, 2.0F, 3.0F});
         resampled[axis] = std::max<Index>(1, static_cast<Index>(static_cast<double>(original[axis]) * scale));
         draft["Scales"].numbers.push_back(scale);
         if (draft.hasField("InputPixelOffsets")) {
@@ -121,10 +131,17 @@ void resamplingRecipe(Draft& draft) {
 }
 
 void roiRecipe(Draft& draft) {
-    const Dims planes = draft.sizes(2, 6);
-    const Dims pixels = draft.sizes(2, draft.budget / planes.product());
+    Plan* const plan = draft.plan;
+    const Dims planes =
+        plan == nullptr ? draft.sizes(2, 6) : plan->last(2, {outer("batch", 1, 200), tiled("channels", 1, 16400)});
+    // FLOAT16 has no fractions of larger coordinates.
+    const Dims pixels = plan == nullptr ? draft.sizes(2, draft.budget / planes.product())
+                                        : plan->last(2, {outer("height", 1, 200), outer("width", 1, 200)});
     const Dims image = planes.followedBy({pixels[0] + 2, pixels[1] + 2});
-    const Dims outputs = draft.sizes(3, draft.budget / 4 / planes[1]);
+    const Dims outputs =
+        plan == nullptr
+            ? draft.sizes(3, draft.budget / 4 / planes[1])
+            : plan->last(3, {tiled("regions", 2), outer("pooled-height", 1, 1100), outer("pooled-width", 1, 1100)});
     const Dims pooled = {outputs[0], planes[1], outputs[1], outputs[2]};
     if (draft.is(RoiPooling)) {
         roiPooling(draft, image, pooled);
