@@ -39,3 +39,10 @@ need_conda_packages() {
     micromamba create --quiet --yes --prefix "$prefix" --override-channels --channel conda-forge "$@" >&2
     touch "$prefix/complete"
 }
+
+# For the Python package's tests. Leaves the environment's interpreter in $python.
+need_python_environment() {
+    need_conda_packages python python=3.12 pytorch-cpu 'onnxruntime=*=*cpu' onnx numpy ml_dtypes tqdm pytest hypothesis \
+        scikit-build-core patchelf pip mypy
+    python=$(conda_prefix python)/bin/python
+}

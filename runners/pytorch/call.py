@@ -1,97 +1,67 @@
-"""One case as PyTorch tensors, and its outputs as the values of a result."""
+"""One case as PyTorch tensors."""
 
-import math
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
 import torch
 from torch import Tensor
 
-Json = dict[str, Any]
+from dmlref import Case, Unsupported
+from dmlref.arrays import Array, Json, carrier_of, is_float, strides_of, to_host
+
 # The desc's one output, or its outputs by field. Outputs that the desc leaves out are ignored.
 Outputs: TypeAlias = Tensor | dict[str, Tensor | list[Tensor]]
 
 
-class Unsupported(Exception):
-    """The case is skipped, with this reason."""
+def torch_type(tensor: Json) -> torch.dtype:
+    return getattr(torch, tensor["DataType"].lower().replace("int4", "int8"))
 
 
-def numpy_type(tensor: Json) -> np.dtype:
-    return np.dtype(tensor["DataType"].lower().replace("int4", "int8"))
+def as_result(tensor: Json, values: Tensor) -> Array:
+    """A float is rounded on the device, and an integer wraps around."""
+    values = values.to(torch_type(tensor)) if is_float(tensor["DataType"]) else values
+    return to_host(values)[0].astype(carrier_of(tensor["DataType"]), copy=False).reshape(tensor["Sizes"])
 
 
-def strides_of(tensor: Json) -> list[int]:
-    sizes = tensor["Sizes"]
-    return tensor.get("Strides") or [math.prod(sizes[axis + 1 :]) for axis in range(len(sizes))]
+class Call(Case):
+    """A case whose inputs are tensors on a device."""
 
-
-def encode_buffer(tensor: Json, values: Tensor) -> list[float | str]:
-    sizes, strides = tensor["Sizes"], strides_of(tensor)
-    buffer = np.zeros(np.dot(np.subtract(sizes, 1), strides) + 1, numpy_type(tensor))
-    view = np.lib.stride_tricks.as_strided(buffer, sizes, np.multiply(strides, buffer.itemsize))
-    if buffer.dtype == np.float16:
-        values = values.half()
-    view[...] = values.detach().reshape(sizes).cpu().numpy()
-    return [value if math.isfinite(value) else str(value) for value in buffer.tolist()]
-
-
-class Call:
-    """`call["Alpha"]` is a field of the desc, and `call.input("ATensor")` a tensor on the device.
-
-    It reads cases as dmlref writes them: enum values without their prefix, and inputs as lists or .npy files.
-    """
-
-    def __init__(self, case: Json, device: torch.device, folder: Path) -> None:
-        self.desc: Json = case["desc"]
+    def __init__(self, case: Case, device: torch.device, fast_accumulation: bool) -> None:
+        super().__init__(case.definition, case.inputs)
         self.device = device
-        self._inputs: Json = case["inputs"]
-        self._folder = folder
-
-    def __getitem__(self, field: str) -> Any:
-        return self.desc[field]
-
-    def get(self, field: str, default: Any = None) -> Any:
-        """For a field that is optional, or that only some versions of an operator have."""
-        return self.desc.get(field, default)
+        self.fast_accumulation = fast_accumulation
 
     def sizes(self, field: str) -> list[int]:
-        return self.desc[field]["Sizes"]
+        return self[field]["Sizes"]
 
-    def input(self, field: str = "InputTensor") -> Tensor:
-        return self._load(self.desc[field], self._inputs[field])
+    def input(self, slot: str = "InputTensor") -> Any:
+        """With the case's own strides, so that PyTorch's strided kernels are tested too.
 
-    def optional(self, field: str) -> Tensor | None:
-        return self.input(field) if field in self._inputs else None
-
-    def inputs(self, field: str) -> list[Tensor]:
-        return [self._load(*pair) for pair in zip(self.desc[field], self._inputs[field], strict=True)]
-
-    def encode(self, outputs: Outputs) -> Json:
-        if isinstance(outputs, Tensor):
-            outputs = {"OutputTensor" if "OutputTensor" in self.desc else "OutputGradientTensor": outputs}
-        return {
-            field: list(map(encode_buffer, self[field], values))
-            if isinstance(values, list)
-            else encode_buffer(self[field], values)
-            for field, values in outputs.items()
-            if field in self.desc
-        }
-
-    def _load(self, tensor: Json, values: Any) -> Tensor:
-        """With the case's own strides, so that PyTorch's strided kernels are tested too."""
-        if isinstance(values, dict):
-            buffer = np.load(self._folder / values["sourcePath"]).ravel()
-        else:
-            buffer = np.array([0 if value is None else value for value in values], object).astype(numpy_type(tensor))
-        # PyTorch has few kernels for unsigned integers of more than 8 bits.
+        PyTorch has few kernels for float8, and for unsigned integers of more than 8 bits, so those are widened.
+        """
+        tensor, buffer = self.tensor(slot), self.inputs[slot]
         is_widened = buffer.dtype.kind == "u" and buffer.itemsize > 1
         flat = torch.from_numpy(buffer.astype(np.int64) if is_widened else buffer).to(self.device)
+        flat = flat.bfloat16() if tensor["DataType"] == "BFLOAT16" else flat
         view = flat.as_strided(tensor["Sizes"], strides_of(tensor))
         if is_widened and bool((view < 0).any()):
             raise Unsupported("UINT64 values of 2^63 or more")
         return view
+
+    def optional(self, slot: str) -> Any:
+        return super().optional(slot)
+
+    def results(self, outputs: Outputs) -> dict[str, Array | list[Array]]:
+        if isinstance(outputs, Tensor):
+            outputs = {"OutputTensor" if "OutputTensor" in self.desc else "OutputGradientTensor": outputs}
+        return {
+            field: list(map(as_result, self[field], values))
+            if isinstance(values, list)
+            else as_result(self[field], values)
+            for field, values in outputs.items()
+            if field in self.desc
+        }
 
 
 Operator = Callable[[Call], Outputs]

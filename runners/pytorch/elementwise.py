@@ -7,12 +7,15 @@ from collections.abc import Callable
 
 import torch
 import torch.nn.functional as F
-from call import Call, Json, Operator, Unsupported, numpy_type
+from call import Call, Operator, torch_type
 from torch import Tensor
+
+from dmlref import Unsupported
+from dmlref.arrays import Json
 
 
 def widened(x: Tensor) -> Tensor:
-    return x.float() if x.dtype == torch.float16 else x
+    return x.float() if x.dtype in (torch.float16, torch.bfloat16) else x
 
 
 def shrink(x: Tensor, desc: Json) -> Tensor:
@@ -106,7 +109,7 @@ def parameterized_relu(call: Call) -> Tensor:
 
 
 def cast(call: Call) -> Tensor:
-    return call.input().to(getattr(torch, numpy_type(call["OutputTensor"]).name))
+    return call.input().to(torch_type(call["OutputTensor"]))
 
 
 def quantize(call: Call) -> Tensor:

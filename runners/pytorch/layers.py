@@ -1,12 +1,14 @@
-"""Products, reductions, normalizations, pooling and resampling."""
+"""Reductions, normalizations, pooling and resampling."""
 
 from collections.abc import Callable
 
 import torch
 import torch.nn.functional as F
-from call import Call, Operator, Outputs, Unsupported
+from call import Call, Operator, Outputs
 from elementwise import activate, widened
 from torch import Tensor
+
+from dmlref import Unsupported
 
 
 def pad(x: Tensor, start: list[int], sizes: list[int], fill: float = 0) -> Tensor:
@@ -22,34 +24,6 @@ def spanned(call: Call, window: list[int], counts: list[int]) -> list[int]:
     """The sizes of the padded image that so many windows cover."""
     axes = zip(counts, call["Strides"], window, call.get("Dilations", [1] * len(window)), strict=True)
     return [(count - 1) * stride + (size - 1) * dilation + 1 for count, stride, size, dilation in axes]
-
-
-def gemm(call: Call) -> Tensor:
-    def matrices(x: Tensor, transform: str = "NONE") -> Tensor:
-        return (x.mT if transform == "TRANSPOSE" else x)[None, None].flatten(0, -3)
-
-    a, b = matrices(call.input("ATensor"), call["TransA"]), matrices(call.input("BTensor"), call["TransB"])
-    c = call.optional("CTensor")
-    c, beta = (a.new_zeros(()), 0) if c is None else (matrices(c), call["Beta"])
-    y = torch.baddbmm(c, a, b, beta=beta, alpha=call["Alpha"])
-    return activate(y.reshape(call.sizes("OutputTensor")), call.get("FusedActivation"))
-
-
-def convolution(call: Call) -> Tensor:
-    x, weights, bias = call.input(), call.input("FilterTensor"), call.optional("BiasTensor")
-    rank, output_sizes = call["DimensionCount"], call.sizes("OutputTensor")[2:]
-    if call["Mode"] == "CONVOLUTION":
-        weights = weights.flip(list(range(2, weights.dim())))
-    sizes = [size - zeros for size, zeros in zip(output_sizes, call["OutputPadding"], strict=True)]
-    geometry = {"stride": call["Strides"], "dilation": call["Dilations"], "groups": call["GroupCount"]}
-    if call["Direction"] == "FORWARD":
-        x = pad(x, call["StartPadding"], spanned(call, list(weights.shape[2:]), sizes))
-        y = getattr(F, f"conv{rank}d")(x, weights, **geometry)
-    else:
-        y = getattr(F, f"conv_transpose{rank}d")(x, weights, **geometry)
-        y = pad(y, [-amount for amount in call["StartPadding"]], sizes)
-    y = pad(y, [0] * rank, output_sizes)
-    return activate(y if bias is None else y + bias, call.get("FusedActivation"))
 
 
 def grouped(x: Tensor, axes: list[int]) -> Tensor:
@@ -230,10 +204,8 @@ OPERATORS: dict[str, Operator] = {
     "AVERAGE_POOLING_GRAD": gradient(average_pooling),
     "BATCH_NORMALIZATION": batch_normalization,
     "BATCH_NORMALIZATION_TRAINING": batch_normalization_training,
-    "CONVOLUTION": convolution,
     "CUMULATIVE_PRODUCT": lambda call: scan(call, torch.cumprod, call["HasExclusiveProduct"], 1),
     "CUMULATIVE_SUMMATION": lambda call: scan(call, torch.cumsum, call["HasExclusiveSum"], 0),
-    "GEMM": gemm,
     "LOCAL_RESPONSE_NORMALIZATION": lambda call: local_response_normalization(call, call.input()),
     "LOCAL_RESPONSE_NORMALIZATION_GRAD": gradient(lambda call, x: local_response_normalization(call, x.float())),
     "LP_NORMALIZATION": lp_normalization,

@@ -20,6 +20,10 @@ def slice_by_window(call: Call) -> Tensor:
     return x
 
 
+def join(call: Call) -> Tensor:
+    return torch.cat([call.input(f"InputTensors[{index}]") for index in range(len(call["InputTensors"]))], call["Axis"])
+
+
 def split(call: Call) -> Outputs:
     lengths = [piece["Sizes"][call["Axis"]] for piece in call["OutputTensors"]]
     return {"OutputTensors": list(call.input().split(lengths, call["Axis"]))}
@@ -59,7 +63,7 @@ OPERATORS: dict[str, Operator] = {
     "DEPTH_TO_SPACE1": depth_to_space,
     "GATHER": lambda call: call.input().index_select(call["Axis"], indices(call).flatten()),
     "GATHER_ELEMENTS": lambda call: call.input().gather(call["Axis"], indices(call)),
-    "JOIN": lambda call: torch.cat(call.inputs("InputTensors"), call["Axis"]),
+    "JOIN": join,
     "SCATTER_ELEMENTS": lambda call: call.input().scatter(call["Axis"], indices(call), call.input("UpdatesTensor")),
     "SLICE": slice_by_counts,
     "SLICE1": slice_by_window,

@@ -5,10 +5,12 @@ from functools import partial
 
 import torch
 import torch.nn.functional as F
-from call import Call, Operator, Outputs, Unsupported
+from call import Call, Operator, Outputs
 from elementwise import activate
 from torch import Tensor
 from torch.nn.utils import rnn
+
+from dmlref import Unsupported
 
 # By kind: the activations of PyTorch's own layer, and DirectML's gates in the order of PyTorch's.
 LAYERS = {

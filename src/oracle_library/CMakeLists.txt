@@ -1,4 +1,4 @@
-dmlref_add_public_library(dmlref_oracle_library entry_points.cpp)
+dmlref_add_public_library(dmlref_oracle_library answer.cpp case_files.cpp entry_points.cpp request.cpp)
 target_link_libraries(dmlref_oracle_library PRIVATE dmlref_api dmlref_format dmlref_oracle PUBLIC dmlref_headers)
 set_target_properties(dmlref_oracle_library PROPERTIES OUTPUT_NAME dmlref EXPORT_NAME oracle)
 if(WIN32)

@@ -1,0 +1,41 @@
+"""Is a kernel's result a bug, or rounding? Limits come from the mathematics, so there is no tolerance to tune.
+
+dmlref.assert_close(my_kernel(x, w), lambda x, w: F.silu(F.linear(x, w)), x, w)
+"""
+
+from .arrays import Typed
+from .case import Case
+from .command import shipped_suite
+from .errors import Error, Mismatch, Unsupported
+from .graph import Graph, Output
+from .judging import assert_close, judge, operator_case, run
+from .runner import Refused, serve, write_results
+from .suite import Suite, generate_suite, parametrize, read_suite, write_suite
+from .table import spec
+from .verdict import Limits, Verdict
+
+__all__ = [
+    "Case",
+    "Error",
+    "Graph",
+    "Limits",
+    "Mismatch",
+    "Output",
+    "Refused",
+    "Suite",
+    "Typed",
+    "Unsupported",
+    "Verdict",
+    "assert_close",
+    "generate_suite",
+    "judge",
+    "operator_case",
+    "parametrize",
+    "read_suite",
+    "run",
+    "serve",
+    "shipped_suite",
+    "spec",
+    "write_results",
+    "write_suite",
+]
