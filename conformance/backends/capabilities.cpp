@@ -15,22 +15,10 @@ runtime::Need needOfAny(const OperatorDesc& desc) {
     }
 }
 
-std::vector<const OperatorDesc*> descsOf(const format::Case& testCase) {
-    if (testCase.desc) {
-        return {&*testCase.desc};
-    }
-    std::vector<const OperatorDesc*> descs;
-    for (const GraphNode& node : testCase.graph->nodes) {
-        if (node.desc) {
-            descs.push_back(&*node.desc);
-        }
-    }
-    return descs;
-}
-
 } // namespace
 
-Capabilities::Capabilities(IDMLDevice* device) {
+Capabilities::Capabilities(const Devices& devices) : hasExtensions_(devices.extensible != nullptr) {
+    IDMLDevice* device = devices.dml.Get();
     // One level at a time: a library from before this query, or one that refuses a level it never heard of, just fails.
     for (const std::uint32_t level : runtime::featureLevels) {
         const DML_FEATURE_LEVEL requested[] = {DML_FEATURE_LEVEL_1_0, static_cast<DML_FEATURE_LEVEL>(level)};
@@ -55,16 +43,20 @@ Capabilities::Capabilities(IDMLDevice* device) {
 }
 
 std::string Capabilities::whyUnsupported(const format::Case& testCase) const {
-    const std::vector<const OperatorDesc*> descs = descsOf(testCase);
+    const std::vector<const OperatorDesc*> descs = testCase.descs();
     runtime::Need need;
     if (testCase.graph) {
         need.raise(DML_FEATURE_LEVEL_2_1, "a graph");
         need.raise(descs.size() < testCase.graph->nodes.size() ? DML_FEATURE_LEVEL_6_2 : 0, "a constant node");
     }
     for (const OperatorDesc* desc : descs) {
+        const std::string extension = extensionIn(*desc);
+        if (!extension.empty() && !hasExtensions_ && testCase.extensions() == Extensions::Allowed) {
+            return fmt::format("{} is an extension of dmlref, which DirectML lacks", extension);
+        }
         for (const FieldValue& field : desc->fields) {
             for (const TensorDesc& tensor : field.tensors) {
-                if (bitsOf(tensor.type) != 0 && !contains(types_, tensor.type)) {
+                if (bitsOf(tensor.type) != 0 && !isExtension(tensor.type) && !contains(types_, tensor.type)) {
                     return fmt::format("the device does not support {}", tensor.type);
                 }
             }

@@ -1,7 +1,8 @@
-// Where a DirectML device comes from. All that follows uses only the public API.
+// Where a DirectML device comes from. All that follows uses only the public API, but for the reference's extensions.
 #pragma once
 
 #include "com/platform.h"
+#include "interop/extensions.h"
 
 #include <DirectML.h>
 
@@ -12,6 +13,8 @@ namespace dmlref::conformance {
 struct Devices {
     ComPtr<ID3D12Device> d3d12;
     ComPtr<IDMLDevice> dml;
+    /// Null unless this is the reference.
+    ComPtr<interop::IExtensible> extensible;
     /// For reports and result files.
     std::string name;
 };

@@ -53,7 +53,7 @@ class ApiBackend : public DirectMlBackend {
 public:
     ApiBackend(std::function<Devices()> open, bool isReference, Index maxCaseBytes)
         : open_(std::move(open)), session_(open_()), description_(session_->devices().name),
-          capabilities_(session_->devices().dml.Get()), isReference_(isReference), maxCaseBytes_(maxCaseBytes) {}
+          capabilities_(session_->devices()), isReference_(isReference), maxCaseBytes_(maxCaseBytes) {}
 
     std::string description() const override { return description_; }
     bool isReference() const override { return isReference_; }
@@ -98,6 +98,9 @@ private:
         try {
             if (!session_) {
                 session_.emplace(open_());
+            }
+            if (const auto& extensible = session_->devices().extensible; extensible != nullptr) {
+                extensible->setExtensions(testCase.extensions());
             }
             IDMLDevice* device = session_->devices().dml.Get();
             ComPtr<IDMLCompiledOperator> compiled = testCase.desc

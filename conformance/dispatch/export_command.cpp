@@ -34,14 +34,16 @@ public:
         const Suite suite(paths_.empty() ? std::vector{shippedSuite().string()} : paths_, suite_);
         const std::unique_ptr<Backend> reference = openStrictReference(suite_.maxCaseBytes());
         Index written = 0;
-        Index graphs = 0;
+        Index leftOut = 0;
         for (const Suite::Entry& entry : suite.entries()) {
             throwIfInterrupted();
             try {
                 format::Case testCase = suite.load(entry);
-                if (testCase.graph) {
-                    warn(fmt::format("{}: left out, as a DxDispatch model cannot hold a graph", entry.name));
-                    ++graphs;
+                const bool isExtended = testCase.extensions() == Extensions::Allowed;
+                const std::string lacking = testCase.graph ? "a graph" : isExtended ? extensionIn(*testCase.desc) : "";
+                if (!lacking.empty()) {
+                    warn(fmt::format("{}: left out, as a DxDispatch model cannot hold {}", entry.name, lacking));
+                    ++leftOut;
                     continue;
                 }
                 const format::Path path = unusedPathFor(entry.name);
@@ -61,7 +63,7 @@ public:
         if (suite.entries().empty()) {
             warn(suite.whyEmpty());
         }
-        const bool isComplete = suite.errors().empty() && written + graphs == std::ssize(suite.entries());
+        const bool isComplete = suite.errors().empty() && written + leftOut == std::ssize(suite.entries());
         return isComplete && written > 0 ? exitSuccess : exitTrouble;
     }
 

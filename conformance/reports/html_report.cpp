@@ -137,8 +137,8 @@ std::string gridHtml(const Report& report) {
         }
     }
     std::vector<std::string> columns;
-    for (const char* type : {"FLOAT16", "FLOAT32", "FLOAT64", "INT4", "INT8", "INT16", "INT32", "INT64", "UINT4",
-                             "UINT8", "UINT16", "UINT32", "UINT64"}) {
+    for (const char* type : {"FLOAT8_E4M3FN", "FLOAT8_E5M2", "BFLOAT16", "FLOAT16", "FLOAT32", "FLOAT64", "INT4",
+                             "INT8", "INT16", "INT32", "INT64", "UINT4", "UINT8", "UINT16", "UINT32", "UINT64"}) {
         columns.insert(columns.end(), types.erase(type), type);
     }
     columns.insert(columns.end(), types.begin(), types.end());

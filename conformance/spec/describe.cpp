@@ -94,6 +94,11 @@ void describeTensors(const OperatorSchema& schema, Page& page) {
             rules.push_back(fmt::format("Same {}: {}.", property, joined(fieldNames(schema, group))));
         }
     }
+    if (std::any_of(schema.fields.begin(), schema.fields.end(), extensionTypesOf)) {
+        rules.push_back(fmt::format("Extensions of dmlref, which DirectML refuses: {} in place of FLOAT16{}.",
+                                    inWords(typeNames(extensionTypes), "or"),
+                                    schema.mixesTypes ? ", and tensors that differ in type" : ""));
+    }
     if (hasOptional) {
         rules.emplace_back("An absent optional tensor keeps its place: bind it as DML_BINDING_TYPE_NONE.");
     }

@@ -108,13 +108,17 @@ Strings fieldNames(const OperatorSchema& schema, FieldSet fields) {
 Strings typeNames(TypeSet types) {
     using enum DataType;
     Strings names;
-    for (const DataType type :
-         {Float64, Float32, Float16, Int64, Int32, Int16, Int8, Int4, Uint64, Uint32, Uint16, Uint8, Uint4}) {
+    for (const DataType type : {Float64, Float32, Float16, Bfloat16, Float8E4m3fn, Float8E5m2, Int64, Int32, Int16,
+                                Int8, Int4, Uint64, Uint32, Uint16, Uint8, Uint4}) {
         if (contains(types, type)) {
             names.push_back(toString(type));
         }
     }
     return names;
+}
+
+TypeSet extensionTypesOf(const FieldSchema& field) {
+    return withExtensions(field.types) & extensionTypes;
 }
 
 Strings fusableInto(const FieldSchema& field) {

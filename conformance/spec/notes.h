@@ -39,6 +39,8 @@ std::string cTypeOf(const FieldSchema& field);
 
 Strings fieldNames(const OperatorSchema& schema, FieldSet fields);
 Strings typeNames(TypeSet types);
+/// What a tensor takes beyond DirectML's types.
+TypeSet extensionTypesOf(const FieldSchema& field);
 
 /// The operators that an activation field takes.
 Strings fusableInto(const FieldSchema& field);

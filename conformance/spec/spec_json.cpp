@@ -31,7 +31,8 @@ std::string fieldJson(const OperatorSchema& schema, const FieldSchema& field) {
     }
     if (field.isTensor()) {
         object.add("ranks", toString(Dims{field.minRank, field.maxRank}))
-            .add("types", textList(typeNames(field.types)));
+            .add("types", textList(typeNames(field.types)))
+            .add("extensionTypes", textList(typeNames(extensionTypesOf(field))));
     } else if (field.kind == FieldKind::Activation) {
         object.add("activations", textList(fusableInto(field)));
     } else if (field.enumeration != nullptr) {
@@ -94,6 +95,7 @@ std::string operatorJson(const OperatorSchema& schema, int indent) {
         .add("inputs", bindingOrder(schema, FieldKind::Input))
         .add("outputs", bindingOrder(schema, FieldKind::Output))
         .add("sameType", groupsJson(schema, schema.sameType))
+        .add("extensionMixesTypes", jsonFlag(schema.mixesTypes))
         .add("sameRank", groupsJson(schema, schema.sameRank))
         .add("sameSizes", groupsJson(schema, schema.sameSizes));
     if (!schema.byFunction.empty()) {

@@ -49,7 +49,7 @@ def enum_name(c_name: str) -> str:
 
 
 def enums_header(enums: dict[str, Entry], operators: list[Entry]) -> str:
-    members = {enum_name(name): enum["values"] for name, enum in enums.items()}
+    members = {enum_name(name): enum["values"] + enum.get("extensions", []) for name, enum in enums.items()}
     members["OperatorType"] = ["INVALID", *(operator["name"] for operator in operators)]
     lines = [
         f"enum class {name} : std::uint32_t {{ {', '.join(map(camel_case, values))} }};"
@@ -106,7 +106,8 @@ def schema_source(enums: dict[str, Entry], operators: list[Entry]) -> str:
 
     def enum_row(name: str, enum: Entry) -> str:
         levels = [level_number(enum.get("later", {}).get(value, enum["header"])) for value in enum["values"]]
-        return f'{{"{name}", {strings(enum["values"])}, {array("std::uint32_t", levels)}}}'
+        extensions = strings(enum.get("extensions", []))
+        return f'{{"{name}", {strings(enum["values"])}, {array("std::uint32_t", levels)}, {extensions}}}'
 
     def field_row(field: Entry, names: list[str], offset: int) -> str:
         row = [f'.name = "{field["name"]}"', f".kind = FieldKind::{kind_of(field)}", f".offset = {offset}"]
@@ -146,6 +147,7 @@ def schema_source(enums: dict[str, Entry], operators: list[Entry]) -> str:
             "since": level_number(operator["since"]),
             "inPlace": json.dumps(operator["in_place"]),
             "fusable": json.dumps(operator.get("fusable", False)),
+            "mixesTypes": json.dumps(operator.get("mixes_types", False)),
             "structSize": str(size),
             "fields": array("FieldSchema", [field_row(f, names, at) for f, at in zip(fields, offsets, strict=True)]),
             "sameType": groups("same_type"),

@@ -2,6 +2,8 @@
 
 #include "core/schema.h"
 
+#include <bit>
+
 namespace dmlref {
 
 DataType unsignedTypeOf(DataType type) {
@@ -20,10 +22,8 @@ std::string toString(DataType type) {
 
 std::string namesOf(TypeSet types) {
     std::string names;
-    for (std::size_t value = 0; value < dataTypeEnum().values.size(); ++value) {
-        if (contains(types, static_cast<DataType>(value))) {
-            names += (names.empty() ? "" : ", ") + std::string(dataTypeEnum().values[value]);
-        }
+    for (; types != 0; types &= types - 1) {
+        names += (names.empty() ? "" : ", ") + toString(static_cast<DataType>(std::countr_zero(types)));
     }
     return names;
 }

@@ -21,9 +21,12 @@ constexpr Index bitsOf(DataType type) {
     case Uint32:
         return 32;
     case Float16:
+    case Bfloat16:
     case Int16:
     case Uint16:
         return 16;
+    case Float8E4m3fn:
+    case Float8E5m2:
     case Int8:
     case Uint8:
         return 8;
@@ -55,8 +58,27 @@ constexpr bool contains(TypeSet set, DataType type) {
     return bitsOf(type) != 0 && (set & typeSet({type})) != 0;
 }
 
+/// Whether a desc may go beyond DirectML, with extensionTypes or with a product whose tensors differ in type.
+enum class Extensions { Refused, Allowed };
+
+constexpr TypeSet extensionTypes = typeSet({DataType::Bfloat16, DataType::Float8E4m3fn, DataType::Float8E5m2});
+
+constexpr bool isExtension(DataType type) {
+    return contains(extensionTypes, type);
+}
+
+/// What takes FLOAT16 in DirectML takes the extension types here.
+constexpr TypeSet withExtensions(TypeSet types) {
+    return contains(types, DataType::Float16) ? types | extensionTypes : types;
+}
+
+/// A float of 16 or 8 bits.
+constexpr bool isNarrowFloat(DataType type) {
+    return type == DataType::Float16 || isExtension(type);
+}
+
 constexpr bool isFloat(DataType type) {
-    return type == DataType::Float16 || type == DataType::Float32 || type == DataType::Float64;
+    return type == DataType::Float32 || type == DataType::Float64 || isNarrowFloat(type);
 }
 
 constexpr bool isSignedInteger(DataType type) {

@@ -78,4 +78,23 @@ std::vector<Slot> slotsOf(const OperatorDesc& desc, FieldKind direction) {
     return slots;
 }
 
+TypeSet typesOf(const OperatorDesc& desc) {
+    TypeSet types = 0;
+    for (const FieldValue& field : desc.fields) {
+        for (const TensorDesc& tensor : field.tensors) {
+            types |= bitsOf(tensor.type) != 0 ? typeSet({tensor.type}) : 0;
+        }
+    }
+    return types;
+}
+
+std::string extensionIn(const OperatorDesc& desc) {
+    const TypeSet types = typesOf(desc);
+    const TypeSet floats = withExtensions(typeSet({DataType::Float32, DataType::Float16}));
+    if ((types & extensionTypes) == 0 && desc.schema->mixesTypes && std::popcount(types & floats) > 1) {
+        return fmt::format("{} of mixed types", desc.schema->name);
+    }
+    return namesOf(types & extensionTypes);
+}
+
 } // namespace dmlref

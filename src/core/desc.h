@@ -74,4 +74,10 @@ struct Slot {
 /// The inputs (FieldKind::Input) or the outputs (FieldKind::Output), in binding order.
 std::vector<Slot> slotsOf(const OperatorDesc& desc, FieldKind direction);
 
+/// The types of all its tensors.
+TypeSet typesOf(const OperatorDesc& desc);
+
+/// What the desc uses that DirectML lacks, such as "BFLOAT16" or "GEMM of mixed types"; empty when there is nothing.
+std::string extensionIn(const OperatorDesc& desc);
+
 } // namespace dmlref

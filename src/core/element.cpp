@@ -1,6 +1,7 @@
 #include "core/element.h"
 
-#include <algorithm>
+#include "core/number_format.h"
+
 #include <atomic>
 #include <cmath>
 #include <cstring>
@@ -66,41 +67,16 @@ T converted(Stored value) {
 
 } // namespace
 
-float halfToFloat(std::uint16_t bits) {
-    const std::uint32_t sign = (bits & 0x8000U) << 16;
-    const std::uint32_t magnitude = bits & 0x7fffU;
-    if (magnitude < 0x400) {
-        return std::bit_cast<float>(sign | std::bit_cast<std::uint32_t>(static_cast<float>(magnitude) * 0x1p-24F));
-    }
-    const std::uint32_t quiet = magnitude > 0x7c00 ? 0x400000 : 0;
-    const std::uint32_t exponentBias = magnitude >= 0x7c00 ? 255 - 31 : 127 - 15;
-    return std::bit_cast<float>(sign | quiet | ((magnitude << 13) + (exponentBias << 23)));
-}
-
-std::uint16_t roundToHalf(double value) {
-    const auto bits = std::bit_cast<std::uint64_t>(value);
-    const std::uint64_t sign = bits >> 48 & 0x8000;
-    if (std::isnan(value)) {
-        return static_cast<std::uint16_t>(sign | 0x7e00 | (bits >> 42 & 0x1ff));
-    }
-    const int exponent = static_cast<int>(bits >> 52 & 0x7ff) - 1023;
-    if (exponent > 15 || exponent < -25) {
-        return static_cast<std::uint16_t>(sign | (exponent > 15 ? 0x7c00 : 0));
-    }
-    const std::uint64_t significand = (bits & ((1ULL << 52) - 1)) | 1ULL << 52;
-    const int halfExponent = std::max(exponent, -14); // below that, subnormal
-    const int dropped = 42 + halfExponent - exponent;
-    const std::uint64_t isOdd = significand >> dropped & 1;
-    const std::uint64_t rounded = (significand + (1ULL << (dropped - 1)) - 1 + isOdd) >> dropped;
-    // The leading bit of the significand, and a carry out of it, add to the exponent.
-    return static_cast<std::uint16_t>(sign | ((static_cast<std::uint64_t>(halfExponent + 14) << 10) + rounded));
-}
-
 template <ComputeType T>
 T loadElement(DataType type, const std::byte* data, Index offset) {
     switch (type) {
     case DataType::Float16:
-        return converted<T>(halfToFloat(loadRaw<std::uint16_t>(data, offset)));
+        return converted<T>(float16.decoded(loadRaw<std::uint16_t>(data, offset)));
+    case DataType::Bfloat16:
+        return converted<T>(bfloat16.decoded(loadRaw<std::uint16_t>(data, offset)));
+    case DataType::Float8E4m3fn:
+    case DataType::Float8E5m2:
+        return converted<T>(formatOf(type).decoded(loadRaw<std::uint8_t>(data, offset)));
     case DataType::Float32:
         return converted<T>(loadRaw<float>(data, offset));
     case DataType::Float64:
@@ -134,8 +110,12 @@ template <ComputeType T>
 void storeElement(DataType type, std::byte* data, Index offset, T value) {
     switch (type) {
     case DataType::Float16:
-        // An integer that a double cannot hold exactly is far beyond float16's range.
-        return storeRaw<std::uint16_t>(data, offset, roundToHalf(static_cast<double>(value)));
+        return storeRaw<std::uint16_t>(data, offset, float16.encoded(beforeNarrowing(value)));
+    case DataType::Bfloat16:
+        return storeRaw<std::uint16_t>(data, offset, bfloat16.encoded(beforeNarrowing(value)));
+    case DataType::Float8E4m3fn:
+    case DataType::Float8E5m2:
+        return storeRaw<std::uint8_t>(data, offset, formatOf(type).encoded(beforeNarrowing(value)));
     case DataType::Float32:
         return storeRaw<float>(data, offset, value);
     case DataType::Float64:

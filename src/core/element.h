@@ -4,21 +4,29 @@
 #include "core/data_type.h"
 
 #include <bit>
+#include <cmath>
 
 namespace dmlref {
 
-/// Exact.
-float halfToFloat(std::uint16_t bits);
-
-/// Rounds once, to nearest even, and overflows to an infinity.
-std::uint16_t roundToHalf(double value);
+/// A double that rounds to a narrow float as `value` does. Converting a long integer would round it twice.
+template <typename T>
+double beforeNarrowing(T value) {
+    if constexpr (std::is_integral_v<T> && sizeof(T) == 8) {
+        constexpr T lowBits = 0xfff;
+        const bool isLong = std::abs(static_cast<double>(value)) > 0x1p52;
+        // The middle of the span that the low bits cover lies on the same side of every midpoint.
+        return static_cast<double>(isLong && (value & lowBits) != 0 ? (value & ~lowBits) | 0x800 : value);
+    } else {
+        return static_cast<double>(value);
+    }
+}
 
 /// Element `offset` of an array of `type`, converted to T as storeElement would convert it.
 template <ComputeType T>
 T loadElement(DataType type, const std::byte* data, Index offset);
 
-/// Converts as CAST does. To a float: one rounding to nearest even. Float to integer: toward zero, saturating, NaN to
-/// 0. Integer to integer: the low bits. Threads may store neighbouring 4-bit elements at the same time.
+/// Converts as CAST does. To a float: NumberFormat::rounded. Float to integer: toward zero, saturating, NaN to 0.
+/// Integer to integer: the low bits. Threads may store neighbouring 4-bit elements at the same time.
 template <ComputeType T>
 void storeElement(DataType type, std::byte* data, Index offset, T value);
 

@@ -3,7 +3,10 @@
 namespace dmlref {
 
 std::string EnumSchema::nameOf(Index value) const {
-    return value >= 0 && value < std::ssize(values) ? values[value] : std::to_string(value);
+    if (value < 0 || value >= valueCount(Extensions::Allowed)) {
+        return std::to_string(value);
+    }
+    return value < std::ssize(values) ? values[value] : extensions[value - std::ssize(values)];
 }
 
 Index OperatorSchema::indexOf(std::string_view fieldName) const {

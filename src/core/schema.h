@@ -15,7 +15,12 @@ struct EnumSchema {
     std::span<const char* const> values;
     /// By value, the feature level that brought it.
     std::span<const std::uint32_t> since;
+    /// The names of dmlref's own values, whose numbers follow DirectML's.
+    std::span<const char* const> extensions = {};
 
+    Index valueCount(Extensions allowed) const {
+        return std::ssize(values) + (allowed == Extensions::Allowed ? std::ssize(extensions) : 0);
+    }
     /// The name of a value, or its number when it has none.
     std::string nameOf(Index value) const;
 };
@@ -32,6 +37,7 @@ struct FieldSchema {
     Index countField = -1;
     Index minRank = 0;
     Index maxRank = 0;
+    /// DirectML's; see withExtensions.
     TypeSet types = 0;
     const EnumSchema* enumeration = nullptr;
     /// What an activation field takes besides the operators marked fusable.
@@ -63,6 +69,8 @@ struct OperatorSchema {
     std::uint32_t since;
     bool inPlace;
     bool fusable;
+    /// Whether sameType does not bind it, as an extension.
+    bool mixesTypes;
     Index structSize;
     std::span<const FieldSchema> fields;
     std::span<const FieldSet> sameType;

@@ -57,6 +57,10 @@ Index countOf(const Json& value) {
 
 /// Numbers are rounded to `type`, as in a list; an integer must fit.
 Buffer converted(const Buffer& source, DataType type) {
+    if (isExtension(type) && !isFloat(source.type) && bitsOf(source.type) == bitsOf(type)) {
+        throw FormatError(fmt::format("it holds {}, which may be numbers or the bits of {}: save the values as float32",
+                                      source.type, type));
+    }
     Buffer buffer = Buffer::of(type, source.count);
     for (Index offset = 0; offset < source.count; ++offset) {
         const Scalar from = source.at(offset);

@@ -14,4 +14,26 @@ std::string Case::operatorName() const {
     return desc ? desc->schema->name : "GRAPH";
 }
 
+std::vector<const OperatorDesc*> Case::descs() const {
+    if (desc) {
+        return {&*desc};
+    }
+    std::vector<const OperatorDesc*> all;
+    for (const GraphNode& node : graph->nodes) {
+        if (node.desc) {
+            all.push_back(&*node.desc);
+        }
+    }
+    return all;
+}
+
+Extensions Case::extensions() const {
+    TypeSet types = 0;
+    for (const OperatorDesc* each : descs()) {
+        types |= typesOf(*each);
+    }
+    const bool isToBeComputed = !inputs.empty() || !expected.empty() || (types & extensionTypes) != 0;
+    return error.empty() && isToBeComputed ? Extensions::Allowed : Extensions::Refused;
+}
+
 } // namespace dmlref::format

@@ -45,6 +45,10 @@ struct Case {
     std::vector<Slot> outputSlots() const;
     /// "GEMM", or "GRAPH".
     std::string operatorName() const;
+    /// The one operator, or those of the graph. They point into the case.
+    std::vector<const OperatorDesc*> descs() const;
+    /// Refused where the case asks what DirectML refuses: it has an `error`, or comes to a runner without its inputs.
+    Extensions extensions() const;
 };
 
 /// What a backend made of a case: outputs, an error, or nothing because it is unsupported.

@@ -51,7 +51,8 @@ std::string flagsJson(std::uint32_t flags, const EnumSchema& names) {
 }
 
 std::string enumJson(Index value, const EnumSchema& enumeration) {
-    return value < std::ssize(enumeration.values) ? jsonString(enumeration.nameOf(value)) : std::to_string(value);
+    return value < enumeration.valueCount(Extensions::Allowed) ? jsonString(enumeration.nameOf(value))
+                                                               : std::to_string(value);
 }
 
 /// The least valid TotalTensorSizeInBytes, or 0 for sizes so wild that there is none.
@@ -237,12 +238,14 @@ Index readEnum(const Json& value, const EnumSchema& enumeration) {
     const std::string prefix = std::string(enumeration.name) + '_';
     const std::string upper = upperCase(value.text());
     const std::string name = upper.substr(upper.starts_with(prefix) ? prefix.size() : 0);
-    const auto found = std::find(enumeration.values.begin(), enumeration.values.end(), name);
-    if (found == enumeration.values.end()) {
-        const std::vector<std::string> names(enumeration.values.begin(), enumeration.values.end());
+    std::vector<std::string_view> known(enumeration.values.begin(), enumeration.values.end());
+    known.insert(known.end(), enumeration.extensions.begin(), enumeration.extensions.end());
+    const auto found = std::find(known.begin(), known.end(), name);
+    if (found == known.end()) {
+        const std::vector<std::string> names(known.begin(), known.end());
         value.refuse("it must be one of " + joined(names) + didYouMean(name, names));
     }
-    return found - enumeration.values.begin();
+    return found - known.begin();
 }
 
 DataType readDataType(const Json& value) {

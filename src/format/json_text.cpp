@@ -37,7 +37,7 @@ std::string decimalText(Scalar value) {
     if (number == 0 && std::signbit(number)) {
         return "-0.0"; // many readers take "-0" for an integer
     }
-    // A float16 is spelled like the float32 of the same value, which shows what it really holds.
+    // A narrow float is spelled like the float32 of the same value, which shows what it really holds.
     const std::string text =
         value.type == DataType::Float64 ? fmt::format("{}", number) : fmt::format("{}", static_cast<float>(number));
     return value.type != DataType::Float32 || readsBackAs(text, value) ? text : fmt::format("{}", number);

@@ -74,6 +74,11 @@ DataType typeOf(std::string_view descr) {
             return type;
         }
     }
+    if (code == "V2" || code == "V1" || code == "f1") {
+        throw FormatError(fmt::format("the .npy dtype is '{}', which does not say what its bytes mean: save bfloat16 "
+                                      "and float8 arrays as float32",
+                                      descr));
+    }
     const char* kind = code.starts_with('c') ? " (complex)" : code.starts_with('O') ? " (pickled objects)" : "";
     throw FormatError(fmt::format("the .npy dtype is '{}'{}: it must be float16, float32, float64, an integer or bool",
                                   descr.substr(0, 20), kind));
@@ -141,6 +146,13 @@ NpyArray parseNpy(std::string_view bytes) {
 }
 
 std::string npyBytes(const Buffer& elements, std::vector<Index> shape) {
+    if (isExtension(elements.type)) {
+        Buffer widened = Buffer::of(DataType::Float32, elements.count);
+        for (Index offset = 0; offset < elements.count; ++offset) {
+            widened.set(offset, Scalar::of(DataType::Float32, elements.at(offset).as<float>()));
+        }
+        return npyBytes(widened, std::move(shape));
+    }
     if (shape.empty()) {
         shape = {elements.count};
     }

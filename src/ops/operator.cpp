@@ -6,7 +6,7 @@
 
 namespace dmlref::ops {
 
-Operator::Operator(OperatorDesc desc)
+Operator::Operator(OperatorDesc desc, Extensions extensions)
     : desc_(std::move(desc)), inputs_(slotsOf(desc_, FieldKind::Input)), outputs_(slotsOf(desc_, FieldKind::Output)),
       placed_(desc_.fields.size()), implementation_(&Registry::find(desc_.type())) {
     const auto place = [this](const std::vector<Slot>& slots, FieldKind direction) {
@@ -19,7 +19,7 @@ Operator::Operator(OperatorDesc desc)
         }
     };
     try {
-        checkAgainstTable(desc_);
+        checkAgainstTable(desc_, extensions);
         place(inputs_, FieldKind::Input);
         place(outputs_, FieldKind::Output);
         implementation_->check(bind());

@@ -11,7 +11,7 @@ struct Implementation;
 class Operator {
 public:
     /// Throws InvalidArgument, which names the operator, the field, its value and the rule.
-    explicit Operator(OperatorDesc desc);
+    explicit Operator(OperatorDesc desc, Extensions extensions = Extensions::Allowed);
     Operator(const Operator&) = delete;
     Operator& operator=(const Operator&) = delete;
 

@@ -7,10 +7,14 @@ namespace {
 
 constexpr Index maxElements = UINT32_MAX;
 
-void checkTensor(const TensorDesc& tensor, const FieldSchema& field, const std::string& name) {
+TypeSet allowedOf(TypeSet types, Extensions extensions) {
+    return extensions == Extensions::Allowed ? withExtensions(types) : types;
+}
+
+void checkTensor(const TensorDesc& tensor, const FieldSchema& field, const std::string& name, Extensions extensions) {
     const Index rank = std::ssize(tensor.sizes);
-    if (!contains(field.types, tensor.type)) {
-        refuse(name + ".DataType", tensor.type, "it must be one of {}", namesOf(field.types));
+    if (const TypeSet types = allowedOf(field.types, extensions); !contains(types, tensor.type)) {
+        refuse(name + ".DataType", tensor.type, "it must be one of {}", namesOf(types));
     }
     require(rank >= field.minRank && rank <= field.maxRank, name + ".DimensionCount", rank, "it must be from {} to {}",
             field.minRank, field.maxRank);
@@ -42,7 +46,7 @@ void checkTensor(const TensorDesc& tensor, const FieldSchema& field, const std::
     }
 }
 
-void checkFields(const OperatorDesc& desc, const std::string& prefix);
+void checkFields(const OperatorDesc& desc, const std::string& prefix, Extensions extensions);
 
 void checkActivation(const OperatorDesc& activation, const FieldSchema& field, const std::string& name) {
     const auto isAllowed = [&](const OperatorSchema& schema) {
@@ -55,11 +59,11 @@ void checkActivation(const OperatorDesc& activation, const FieldSchema& field, c
         }
         refuse(name + ".Type", activation.schema->name, "it must be one of {}", allowed);
     }
-    checkFields(activation, name + ".");
+    checkFields(activation, name + ".", Extensions::Refused);
 }
 
 /// `prefix` is empty for the outermost desc, and like "FusedActivation." for a nested one.
-void checkFields(const OperatorDesc& desc, const std::string& prefix) {
+void checkFields(const OperatorDesc& desc, const std::string& prefix, Extensions extensions) {
     for (std::size_t index = 0; index < desc.fields.size(); ++index) {
         const FieldSchema& field = desc.schema->fields[index];
         const FieldValue& value = desc.fields[index];
@@ -78,11 +82,12 @@ void checkFields(const OperatorDesc& desc, const std::string& prefix) {
         }
         if (field.kind == FieldKind::Enum) {
             const EnumSchema& choices = *field.enumeration;
-            require(value.integers[0] >= 0 && value.integers[0] < std::ssize(choices.values), name, value.integers[0],
-                    "it must be a {}, from 0 to {}", choices.name, choices.values.size() - 1);
+            const Index count = choices.valueCount(extensions);
+            require(value.integers[0] >= 0 && value.integers[0] < count, name, value.integers[0],
+                    "it must be a {}, from 0 to {}", choices.name, count - 1);
         }
         for (std::size_t i = 0; i < value.tensors.size(); ++i) {
-            checkTensor(value.tensors[i], field, elementName(i));
+            checkTensor(value.tensors[i], field, elementName(i), extensions);
         }
         for (std::size_t i = 0; i < value.activations.size(); ++i) {
             checkActivation(value.activations[i], field, elementName(i));
@@ -109,10 +114,12 @@ void checkGroups(std::span<const Slot> slots, std::span<const FieldSet> groups, 
     }
 }
 
-void checkTypesOfFunction(const OperatorDesc& desc) {
+void checkTypesOfFunction(const OperatorDesc& desc, Extensions extensions) {
     const Index function = desc["Function"].integers[0];
     const std::string name = desc.schema->fields[desc.schema->indexOf("Function")].enumeration->nameOf(function);
-    const FunctionTypes& types = desc.schema->byFunction[function];
+    FunctionTypes types = desc.schema->byFunction[function];
+    types.input = allowedOf(types.input, extensions);
+    types.output = allowedOf(types.output, extensions);
     const DataType input = desc["InputTensor"].tensors[0].type;
     const DataType output = desc["OutputTensor"].tensors[0].type;
     require(contains(types.input, input), "InputTensor.DataType", input, "for {} it must be one of {}", name,
@@ -125,18 +132,20 @@ void checkTypesOfFunction(const OperatorDesc& desc) {
 
 } // namespace
 
-void checkAgainstTable(const OperatorDesc& desc) {
-    checkFields(desc, "");
+void checkAgainstTable(const OperatorDesc& desc, Extensions extensions) {
+    checkFields(desc, "", extensions);
     std::vector<Slot> slots = slotsOf(desc, FieldKind::Input);
     for (Slot& output : slotsOf(desc, FieldKind::Output)) {
         slots.push_back(std::move(output));
     }
     const OperatorSchema& schema = *desc.schema;
-    checkGroups(slots, schema.sameType, "DataType", [](const TensorDesc& tensor) { return tensor.type; });
+    if (extensions == Extensions::Refused || !schema.mixesTypes) {
+        checkGroups(slots, schema.sameType, "DataType", [](const TensorDesc& tensor) { return tensor.type; });
+    }
     checkGroups(slots, schema.sameRank, "DimensionCount", [](const TensorDesc& tensor) { return tensor.sizes.size(); });
     checkGroups(slots, schema.sameSizes, "Sizes", [](const TensorDesc& tensor) { return Dims(tensor.sizes); });
     if (!schema.byFunction.empty()) {
-        checkTypesOfFunction(desc);
+        checkTypesOfFunction(desc, extensions);
     }
 }
 

@@ -168,7 +168,6 @@ private:
     }
 
     std::string shortFormat() const {
-        constexpr Format bfloat16{0x1p-7, float32.smallestNormal, float32.largest, true};
         const auto fits = [&](const Format& format) {
             return format.epsilon > formatOf(check_.type()).epsilon && isFloat(check_.type()) &&
                    all([&](Index i) { return format.holds(check_.actualAt(i)); }) &&

@@ -91,7 +91,8 @@ HRESULT Device::CheckFeatureSupport(DML_FEATURE feature, UINT querySize, const v
                 featureStruct<const DML_FEATURE_QUERY_TENSOR_DATA_TYPE_SUPPORT>(query, querySize, "featureQueryData");
             const auto type = static_cast<DataType>(rawValue(asked.DataType));
             featureStruct<DML_FEATURE_DATA_TENSOR_DATA_TYPE_SUPPORT>(answer, answerSize, "featureSupportData")
-                .IsSupported = bitsOf(type) != 0 && featureLevelOf(type) <= context_->featureLevel();
+                .IsSupported =
+                bitsOf(type) != 0 && !isExtension(type) && featureLevelOf(type) <= context_->featureLevel();
         } else {
             require(rawValue(feature) == DML_FEATURE_FEATURE_LEVELS, "feature", rawValue(feature),
                     "it must be a DML_FEATURE, 0 or 1");
@@ -110,7 +111,7 @@ HRESULT Device::CreateOperator(const DML_OPERATOR_DESC* desc, REFIID iid, void**
         SharedOperator op;
         try {
             // A rule may compare floats, which must not depend on the caller's denormal mode.
-            context_->executor().run([&] { op = std::make_shared<ops::Operator>(copy); });
+            context_->executor().run([&] { op = std::make_shared<ops::Operator>(copy, extensions_); });
         } catch (const InvalidArgument& refusal) {
             if (Capture* capture = context_->capture()) {
                 capture->addRefusal(copy, refusal.what());

@@ -2,6 +2,7 @@
 
 #include "com/object.h"
 #include "interop/device.h"
+#include "interop/extensions.h"
 #include "runtime/context.h"
 #include "runtime/graph.h"
 
@@ -9,7 +10,7 @@
 
 namespace dmlref::runtime {
 
-class Device final : public com::Object<IDMLDevice1, IDMLDevice, IDMLObject, IDMLDebugDevice> {
+class Device final : public com::Object<IDMLDevice1, IDMLDevice, IDMLObject, IDMLDebugDevice, interop::IExtensible> {
 public:
     Device(ID3D12Device* parent, const Options& options);
 
@@ -37,6 +38,7 @@ public:
     HRESULT STDMETHODCALLTYPE GetDeviceRemovedReason() noexcept override;
     HRESULT STDMETHODCALLTYPE GetParentDevice(REFIID iid, void** result) noexcept override;
     void STDMETHODCALLTYPE SetMuteDebugOutput(BOOL mute) noexcept override;
+    void setExtensions(Extensions extensions) noexcept override { extensions_ = extensions; }
 
 private:
     bool offers(REFIID iid) const noexcept override;
@@ -47,6 +49,7 @@ private:
     ComPtr<ID3D12Device> parent_;
     interop::Device host_;
     std::shared_ptr<Context> context_;
+    std::atomic<Extensions> extensions_ = Extensions::Refused;
 };
 
 /// Gives the caller an interface of an object. With a null `result` a method only validates, and returns S_FALSE.

@@ -52,7 +52,7 @@ void addFields(const OperatorDesc& desc, Need& need) {
         for (const OperatorDesc& activation : value.activations) {
             need.raise(levelOfFusion(*activation.schema), fmt::format("{} {}", field.name, activation.schema->name));
         }
-        if (field.kind == FieldKind::Enum) {
+        if (field.kind == FieldKind::Enum && value.integers[0] < std::ssize(field.enumeration->since)) {
             const Index choice = value.integers[0];
             need.raise(field.enumeration->since[choice],
                        fmt::format("{} {}", field.name, field.enumeration->nameOf(choice)));

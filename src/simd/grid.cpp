@@ -1,6 +1,7 @@
 #include "simd/grid.h"
 
 #include "core/element.h"
+#include "core/number_format.h"
 #include "simd/targets/kernels.h"
 
 #include <algorithm>
@@ -11,8 +12,11 @@
 namespace dmlref::simd {
 namespace {
 
-struct Half {
-    std::uint16_t bits;
+/// A float that C++ has no type for.
+template <DataType type>
+struct Narrow {
+    static constexpr const NumberFormat& format = formatOf(type);
+    std::conditional_t<bitsOf(type) == 16, std::uint16_t, std::uint8_t> bits;
 };
 
 /// storeElement's conversions, with the types known at compile time.
@@ -20,10 +24,10 @@ template <typename To, typename From>
 To converted(From value) {
     if constexpr (std::is_same_v<From, To>) {
         return value;
-    } else if constexpr (std::is_same_v<From, Half>) {
-        return converted<To>(halfToFloat(value.bits));
-    } else if constexpr (std::is_same_v<To, Half>) {
-        return {roundToHalf(static_cast<double>(value))};
+    } else if constexpr (std::is_class_v<From>) {
+        return converted<To>(From::format.decoded(value.bits));
+    } else if constexpr (std::is_class_v<To>) {
+        return {static_cast<decltype(To::bits)>(To::format.encoded(beforeNarrowing(value)))};
     } else if constexpr (std::is_floating_point_v<From> && std::is_integral_v<To>) {
         using Limits = std::numeric_limits<To>;
         return value >= static_cast<double>(Limits::max())   ? Limits::max()
@@ -57,7 +61,13 @@ template <typename Body>
 void withStoredType(DataType type, const Body& body) {
     switch (type) {
     case DataType::Float16:
-        return body(Half{});
+        return body(Narrow<DataType::Float16>{});
+    case DataType::Bfloat16:
+        return body(Narrow<DataType::Bfloat16>{});
+    case DataType::Float8E4m3fn:
+        return body(Narrow<DataType::Float8E4m3fn>{});
+    case DataType::Float8E5m2:
+        return body(Narrow<DataType::Float8E5m2>{});
     case DataType::Float32:
         return body(float{});
     case DataType::Float64:

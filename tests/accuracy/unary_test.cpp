@@ -1,5 +1,6 @@
 // Every unary operator and activation against MPFR: all FLOAT16 inputs, and FLOAT32 inputs of every exponent.
 #include "accuracy/exact.h"
+#include "core/number_format.h"
 #include "support/run_operator.h"
 
 #include <doctest/doctest.h>
@@ -105,7 +106,7 @@ Values inputsOf(DataType type) {
     Values inputs;
     if (type == DataType::Float16) {
         for (int bits = 0; bits < 65536; ++bits) {
-            inputs.push_back(halfToFloat(bits));
+            inputs.push_back(float16.decoded(bits));
         }
         return inputs;
     }

@@ -37,6 +37,7 @@ CASES = [
     case("6-sound", "ELEMENT_WISE_SQRT", UNARY),
     case("7-newer-operator", "ACTIVATION_GELU", UNARY),
     case("8-unsupported-type", "ELEMENT_WISE_IDENTITY", UNARY, "UINT64"),
+    case("9-extension", "ELEMENT_WISE_MULTIPLY", BINARY, "BFLOAT16"),
 ]
 
 
@@ -56,13 +57,13 @@ class DirectMlBackendTest(unittest.TestCase):
     def test_a_sound_library_passes(self):
         done, report = check(ARGUMENTS.library)
         self.assertEqual(done.returncode, 0, done.stdout + done.stderr)
-        self.assertEqual([row["status"] for row in report["cases"]], ["pass"] * len(CASES))
+        self.assertEqual([row["status"] for row in report["cases"]], ["pass"] * (len(CASES) - 1) + ["skip"])
 
     def test_a_faulty_library_fails_only_where_it_is_wrong(self):
         done, report = check(ARGUMENTS.faulty_library)
         self.assertEqual(done.returncode, 1, done.stdout + done.stderr)
         rows = report["cases"]
-        expected = ["pass", "fail", "fail", "pass", "fail", "pass", "skip", "skip"]
+        expected = ["pass", "fail", "fail", "pass", "fail", "pass", "skip", "skip", "skip"]
         self.assertEqual([row["status"] for row in rows], expected, done.stdout + done.stderr)
         for index, words in {2: "DEVICE_REMOVED", 4: "DEVICE_REMOVED", 6: "feature level 5", 7: "UINT64"}.items():
             self.assertIn(words, json.dumps(rows[index]))

@@ -11,7 +11,7 @@ namespace {
 /// The message that refuses a desc, or "".
 std::string refusalOf(const OperatorDesc& desc) {
     try {
-        const ops::Operator op(desc);
+        const ops::Operator op(desc, Extensions::Refused);
         return "";
     } catch (const InvalidArgument& error) {
         return error.what();

@@ -52,6 +52,25 @@ TEST_CASE("a capped device refuses later operators, data types and enum values, 
     checkLevel(fused, "5_0", "5_1", "FusedActivation ACTIVATION_GELU");
 }
 
+TEST_CASE("no level has the extensions: a program is refused them, as DirectML refuses them") {
+    Session session;
+    const auto create = [&](const OperatorDesc& desc) {
+        ComPtr<IDMLOperator> op;
+        return session.dml->CreateOperator(ApiDesc(desc).get(), IID_PPV_ARGS(&op));
+    };
+    for (const DataType type : {DataType::Bfloat16, DataType::Float8E4m3fn, DataType::Float8E5m2}) {
+        CHECK(create(uniform(OperatorType::ElementWiseAdd, type)) == E_INVALIDARG);
+        checkMessage({"ATensor.DataType", "FLOAT32, FLOAT16"});
+    }
+    OperatorDesc product = uniform(OperatorType::Gemm, DataType::Float32, {2, 2});
+    product["CTensor"].tensors.clear();
+    product["OutputTensor"].tensors = {TensorDesc::of(DataType::Float32, {2, 2})};
+    CHECK(create(product) == S_OK);
+    product["BTensor"].tensors[0].type = DataType::Float16;
+    CHECK(create(product) == E_INVALIDARG);
+    checkMessage({"BTensor.DataType is FLOAT16"});
+}
+
 TEST_CASE("graphs need level 2_1, and constant nodes 6_2") {
     const ScopedVariable cap("DMLREF_FEATURE_LEVEL", "6_1");
     Session session;

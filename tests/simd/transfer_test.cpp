@@ -1,4 +1,5 @@
 // Block transfers against core's single-element conversions, for every pair of types and many layouts.
+#include "core/schema.h"
 #include "simd/transfer.h"
 #include "support/targets.h"
 
@@ -61,10 +62,13 @@ Dims randomSizes(std::mt19937_64& random) {
 TEST_CASE("copy converts every pair of types as single elements do, and leaves gaps alone") {
     test::onEachTarget([] {
         std::mt19937_64 random(1);
-        for (int from = 1; from <= 13; ++from) {
-            for (int to = 1; to <= 13; ++to) {
+        for (int from = 1; from < dataTypeEnum().valueCount(Extensions::Allowed); ++from) {
+            for (int to = 1; to < dataTypeEnum().valueCount(Extensions::Allowed); ++to) {
                 const bool areFloats = isFloat(DataType(from)) && isFloat(DataType(to));
-                for (int round = 0; round < (areFloats ? 60 : 2); ++round) {
+                for (int round = 0; round < (!areFloats                                                 ? 2
+                                             : isExtension(DataType(from)) || isExtension(DataType(to)) ? 10
+                                                                                                        : 60);
+                     ++round) {
                     checkCopy(DataType(from), DataType(to), randomSizes(random), random);
                 }
             }

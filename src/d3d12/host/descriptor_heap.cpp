@@ -1,5 +1,5 @@
 // Descriptor heaps, and the one kind of view that needs no shader to be of use: the target of a clear.
-#include "core/element.h"
+#include "core/number_format.h"
 #include "d3d12/host/objects.h"
 
 #include <cstring>
@@ -83,7 +83,7 @@ std::vector<std::byte> elementOf(const Format& format, std::variant<const UINT*,
         } else {
             require(format.isFloat, "the view's Format", static_cast<int>(format.format), "it must be a FLOAT format");
             const float value = std::get<const FLOAT*>(values)[channel];
-            bits = format.channelSize == 2 ? roundToHalf(value) : std::bit_cast<uint32_t>(value);
+            bits = format.channelSize == 2 ? float16.encoded(value) : std::bit_cast<uint32_t>(value);
         }
         std::memcpy(&element[channel * format.channelSize], &bits, format.channelSize);
     }

@@ -10,7 +10,7 @@ namespace {
 using simd::Binary;
 using simd::Block;
 
-/// One IEEE operation on floats, rounded to FLOAT32 or FLOAT16, gives the same bits in float as in double.
+/// One IEEE operation on floats, rounded to FLOAT32 or narrower, gives the same bits in float as in double.
 template <typename Body>
 void withNarrowestComputeType(const Tensor& output, const Body& body) {
     if (output.storage == DataType::Float64) {

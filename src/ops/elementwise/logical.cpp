@@ -1,4 +1,4 @@
-// Comparisons, tests and selection. Float holds every FLOAT32 and FLOAT16 value, so it compares them exactly.
+// Comparisons, tests and selection. Float holds every FLOAT32 or narrower value, so it compares them exactly.
 #include "ops/elementwise/formulas.h"
 
 #include <cmath>

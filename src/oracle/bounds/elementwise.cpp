@@ -118,7 +118,7 @@ void allowNeighbours(OutputCheck& output, Index i, double exact) {
     if (!format.holds(exact)) {
         const double inner = format.truncated(exact);
         const double outer = narrowedTo<double>(output.type(), inner + std::copysign(format.ulp(inner), exact));
-        const bool mayFlush = format.flushes && std::abs(exact) < format.smallestNormal;
+        const bool mayFlush = flushes(format) && std::abs(exact) < format.smallestNormal;
         output.allow(i, std::min(mayFlush ? 0 : inner, outer), std::max(mayFlush ? 0 : inner, outer));
     }
 }

@@ -30,7 +30,7 @@ Estimate finished(Estimate x) {
     if (!std::isfinite(x.value)) {
         x.error = x.error.worst == 0 ? Error{} : Error::unbounded();
     } else if (x.format != nullptr && x.reach() > 0 && std::abs(x.value) - x.limit() < x.format->smallestNormal) {
-        const double flushed = x.format->flushes ? std::min(std::abs(x.value), x.format->smallestNormal) : 0;
+        const double flushed = flushes(*x.format) ? std::min(std::abs(x.value), x.format->smallestNormal) : 0;
         x.error += Error::upTo(flushed + (x.error.worst > 0 ? x.format->ulp(0) : 0));
     }
     return x;
@@ -119,7 +119,7 @@ Estimate operator/(Estimate a, Estimate b) {
     }
     const Format& format = a.format != nullptr ? *a.format : float64;
     const bool reciprocalIsLost =
-        std::abs(b.value) * format.largest < 1 || (format.flushes && b.reach() * format.smallestNormal > 1);
+        std::abs(b.value) * format.largest < 1 || (flushes(format) && b.reach() * format.smallestNormal > 1);
     if (mayBeZero(b) || reciprocalIsLost) {
         return {quotient, Error::unbounded(), a.format};
     }

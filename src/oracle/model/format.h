@@ -1,7 +1,7 @@
 // The number formats that a backend may compute in.
 #pragma once
 
-#include "core/data_type.h"
+#include "core/number_format.h"
 #include "oracle/profile.h"
 
 #include <algorithm>
@@ -10,40 +10,16 @@
 
 namespace dmlref::oracle {
 
-struct Format {
-    /// The distance from 1 to the next number.
-    double epsilon;
-    double smallestNormal;
-    double largest;
-    /// Whether subnormal results may become 0.
-    bool flushes;
+using Format = NumberFormat;
 
-    /// The largest relative error of one rounding to nearest.
-    constexpr double unit() const { return epsilon / 2; }
+/// Whether subnormal results may become 0.
+constexpr bool flushes(const Format& format) {
+    return format.exponentBits == float32.exponentBits;
+}
 
-    /// The distance between neighbouring numbers of the magnitude of x.
-    double ulp(double x) const {
-        constexpr std::uint64_t exponentBits = 0x7ff0'0000'0000'0000;
-        const double powerOfTwo = std::bit_cast<double>(std::bit_cast<std::uint64_t>(x) & exponentBits);
-        return std::max(powerOfTwo, smallestNormal) * epsilon;
-    }
-
-    /// The most that one operation loses on a subnormal result.
-    double underflow() const { return flushes ? smallestNormal : ulp(0) / 2; }
-
-    /// A finite x, rounded toward zero.
-    double truncated(double x) const { return std::clamp(std::trunc(x / ulp(x)) * ulp(x), -largest, largest); }
-    bool holds(double x) const { return !std::isfinite(x) || truncated(x) == x; }
-};
-
-inline constexpr Format float64{0x1p-52, 0x1p-1022, 0x1.fffffffffffffp1023, false};
-inline constexpr Format float32{0x1p-23, 0x1p-126, 0x1.fffffep127, true};
-inline constexpr Format tf32{0x1p-10, float32.smallestNormal, float32.largest, true};
-inline constexpr Format float16{0x1p-10, 0x1p-14, 65504, false};
-
-/// FLOAT32 for an integer type, as that is what arithmetic converts it to.
-constexpr const Format& formatOf(DataType type) {
-    return type == DataType::Float16 ? float16 : type == DataType::Float64 ? float64 : float32;
+/// The most that one operation loses on a subnormal result.
+constexpr double underflow(const Format& format) {
+    return flushes(format) ? format.smallestNormal : format.smallestSubnormal() / 2;
 }
 
 /// What a profile allows on tensors of one type.

@@ -44,7 +44,7 @@ Error worstCaseOfSum(Index count, double magnitude, const Format& format) {
         return Error::unbounded();
     }
     const double steps = static_cast<double>(count) + roundingsPerTerm;
-    return magnitude == 0 ? Error{} : Error::upTo(steps * (format.unit() * magnitude + format.underflow()));
+    return magnitude == 0 ? Error{} : Error::upTo(steps * (format.unit() * magnitude + underflow(format)));
 }
 
 void Sum::add(double term) {
@@ -163,7 +163,7 @@ Estimate Sum::total() {
         // Earlier errors enlarge the partial sums, which shows in float16.
         const auto count = static_cast<double>(terms_.size());
         rounding.worst *= 1 + count * format.unit();
-        const double ofTerms = roundingsPerTerm * (format.unit() * (positive + negative) + count * format.underflow());
+        const double ofTerms = roundingsPerTerm * (format.unit() * (positive + negative) + count * underflow(format));
         sum.error += rounding + Error::upTo(ofTerms);
     }
     terms_.clear();

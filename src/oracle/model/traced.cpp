@@ -31,7 +31,7 @@ void Traced::disturb(const Error& error) {
 
 void Traced::round(const Format& format, double size) {
     const double largest = std::abs(size) <= format.largest ? format.unit() * std::abs(size) : INFINITY;
-    addRandom(size == 0 ? 0 : Error::uniform(largest + format.underflow()).deviation);
+    addRandom(size == 0 ? 0 : Error::uniform(largest + underflow(format)).deviation);
 }
 
 void Traced::narrow() {

@@ -159,7 +159,8 @@ bool copyFrom(const Grid& source, const Grid& target, Index rows, Index columns)
 }
 
 bool copyFloatGrid(const Grid& source, const Grid& target, Index rows, Index columns) {
-    if (!isFloat(source.type) || !isFloat(target.type) || target.columnStride != 1) {
+    constexpr TypeSet types = typeSet({DataType::Float16, DataType::Float32, DataType::Float64});
+    if (!contains(types, source.type) || !contains(types, target.type) || target.columnStride != 1) {
         return false;
     }
     return source.type == DataType::Float64   ? copyFrom<double>(source, target, rows, columns)
