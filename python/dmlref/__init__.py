@@ -39,3 +39,12 @@ __all__ = [
     "write_results",
     "write_suite",
 ]
+
+
+def __getattr__(name: str) -> object:
+    """ONNX is needed only by those who use it."""
+    if name == "check_model":
+        from .onnx import check_model
+
+        return check_model
+    raise AttributeError(f"module 'dmlref' has no attribute {name!r}")
