@@ -9,6 +9,7 @@
 #include <CLI/Formatter.hpp>
 
 #include <charconv>
+#include <sstream>
 
 namespace dmlref::conformance {
 namespace {
@@ -101,7 +102,8 @@ int runCommandLine(std::span<const NamedCommand> commands, std::vector<std::stri
     app.allow_windows_style_options(false);
     app.set_version_flag("--version", std::string("dmlref " DMLREF_VERSION));
     app.require_subcommand(1);
-    app.footer("Exit status: 0 all passed; 1 a case failed; 2 bad usage, an unreadable file, or nothing was judged.");
+    app.footer("Exit status: 0 all passed; 1 a case failed; 2 bad usage, an unreadable file, or nothing was judged;\n"
+               "3 nothing failed, but a verdict was inconclusive; 130 interrupted.");
     for (const auto& [name, command] : commands) {
         CLI::App* subcommand = app.add_subcommand(name, command->summary());
         for (const Option& option : command->options()) {
@@ -115,7 +117,10 @@ int runCommandLine(std::span<const NamedCommand> commands, std::vector<std::stri
     try {
         app.parse(std::vector(arguments.rbegin(), arguments.rend()));
     } catch (const CLI::Success& helpOrVersion) {
-        return app.exit(helpOrVersion);
+        std::ostringstream text;
+        const int status = app.exit(helpOrVersion, text);
+        print(text.str());
+        return status;
     } catch (const CLI::ParseError& error) {
         const std::string hint = hintFor(commands, arguments);
         warn((hint.empty() ? error.what() : hint) + "\nRun with --help for the usage.");

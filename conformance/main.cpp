@@ -17,8 +17,6 @@ namespace dmlref::conformance {
 
 namespace {
 
-constexpr int exitInterrupted = 130;
-
 /// In UTF-8, the program's name first.
 std::vector<std::string> argumentsOf([[maybe_unused]] int count, [[maybe_unused]] char** values) {
 #ifdef _WIN32
@@ -49,7 +47,10 @@ int run(const std::vector<std::string>& arguments) {
 int main(int count, char** values) {
     using namespace dmlref::conformance;
     try {
-        return run(argumentsOf(count, values));
+        surviveFileSizeLimit();
+        const int status = run(argumentsOf(count, values));
+        requireOutputWritten();
+        return status;
     } catch (const Interrupted&) {
         warn("interrupted; no file was changed");
         return exitInterrupted;

@@ -39,6 +39,10 @@ Scalar poisonAt(DataType type, Index offset) {
     return {type, pattern >> (offset % 2 * bitsOf(type) % 8) & (UINT64_MAX >> (64 - bitsOf(type)))};
 }
 
+bool isRefusal(std::string_view error) {
+    return error == "E_INVALIDARG" || error == "E_NOTIMPL" || error == "DXGI_ERROR_UNSUPPORTED";
+}
+
 Options BackendOptions::options() {
     return {
         {"--backend", &backend, "reference, directml (with --library), or the command that starts a runner", "NAME"},
@@ -85,7 +89,7 @@ std::unique_ptr<Backend> BackendOptions::open(Index maxCaseBytes) const {
 std::unique_ptr<DirectMlBackend> BackendOptions::openDirectMl(Index maxCaseBytes) const {
     if (format::upperCase(backend) == "DIRECTML") {
         return DirectMlBackend::make([*this] { return conformance::openDirectMl(library, adapter, debugLayer); }, false,
-                                     maxCaseBytes);
+                                     maxCaseBytes, "directml");
     }
     const bool isFloat64 = settingsFromEnvironment().precision == Precision::Reference;
     return DirectMlBackend::make([*this] { return openReference(debugLayer); }, isFloat64, maxCaseBytes);

@@ -12,6 +12,14 @@ constexpr std::byte poison{0x7b};
 /// What an element of a poisoned buffer reads as.
 Scalar poisonAt(DataType type, Index offset);
 
+/// The error of a case on which the runner crashed, hung or gave an unreadable answer.
+constexpr std::string_view runnerFailed = "RUNNER_FAILED";
+/// The error of a case that never reached the backend.
+constexpr std::string_view notRun = "NOT_RUN";
+
+/// Whether a result's error is a backend's considered answer to a desc, and no breakdown.
+bool isRefusal(std::string_view error);
+
 /// Something that runs cases.
 class Backend {
 public:
@@ -21,9 +29,13 @@ public:
     virtual std::string description() const = 0;
     /// Whether a case's own tolerance binds it.
     virtual bool isReference() const { return false; }
+    /// The arithmetic that it says it uses, as --profile takes it; may be empty.
+    virtual std::string declaredProfile() const { return {}; }
     /// A refusal, a removed device or a crash is a result, after which the next case can run. Throws FormatError when
     /// the case lacks an input or is too large.
     virtual format::Result run(const format::Case& testCase) = 0;
+    /// Ends the work, after the last case. Says what went wrong in that, if anything did.
+    [[nodiscard]] virtual std::string close() { return {}; }
 };
 
 class DirectMlBackend;

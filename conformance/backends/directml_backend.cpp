@@ -51,18 +51,21 @@ private:
 
 class ApiBackend : public DirectMlBackend {
 public:
-    ApiBackend(std::function<Devices()> open, bool isReference, Index maxCaseBytes)
+    ApiBackend(std::function<Devices()> open, bool isReference, Index maxCaseBytes, std::string profile)
         : open_(std::move(open)), session_(open_()), description_(session_->devices().name),
-          capabilities_(session_->devices()), isReference_(isReference), maxCaseBytes_(maxCaseBytes) {}
+          capabilities_(session_->devices()), isReference_(isReference), maxCaseBytes_(maxCaseBytes),
+          profile_(std::move(profile)) {}
 
     std::string description() const override { return description_; }
+    std::string declaredProfile() const override { return profile_; }
     bool isReference() const override { return isReference_; }
 
     Result run(const Case& testCase) override {
-        return execute(testCase, [&](BoundCase& bound) {
-            bound.dispatch();
-            return bound.collect(isReference_);
-        });
+        Result result = runOnce(testCase);
+        if (!isReference_) {
+            markUnwritten(testCase, result);
+        }
+        return result;
     }
 
     Timing time(const Case& testCase, const BenchSettings& settings) override {
@@ -89,6 +92,44 @@ public:
     }
 
 private:
+    Result runOnce(const Case& testCase) {
+        return execute(testCase, [&](BoundCase& bound) {
+            bound.dispatch();
+            return bound.collect(isReference_);
+        });
+    }
+
+    /// In a narrow type the poison is an ordinary value. A second run over other bytes tells whether it was written.
+    void markUnwritten(const Case& testCase, Result& result) {
+        constexpr Index widestOrdinary = 8;
+        const auto isPoison = [](const format::Buffer& buffer, Index offset) {
+            return buffer.at(offset).bits == poisonAt(buffer.type, offset).bits;
+        };
+        format::Buffers fillings;
+        for (const auto& [name, output] : result.outputs) {
+            const bool mayHide = bitsOf(output.type) <= widestOrdinary && initialValues(testCase, name) == nullptr;
+            for (Index offset = 0; mayHide && offset < output.count; ++offset) {
+                if (isPoison(output, offset)) {
+                    fillings[name] = format::Buffer::of(output.type, output.count);
+                    break;
+                }
+            }
+        }
+        if (fillings.empty()) {
+            return;
+        }
+        Case overZeros = testCase;
+        overZeros.inputs.insert(fillings.begin(), fillings.end());
+        for (const auto& [name, second] : runOnce(overZeros).outputs) {
+            format::Buffer& first = result.outputs.at(name);
+            for (Index offset = 0; fillings.contains(name) && offset < first.count; ++offset) {
+                if (isPoison(first, offset) && second.at(offset).bits == 0) {
+                    first.ignore(offset);
+                }
+            }
+        }
+    }
+
     Result execute(const Case& testCase, FunctionRef<Result(BoundCase&)> work) {
         if (std::string reason = capabilities_.whyUnsupported(testCase); !reason.empty()) {
             return {.name = testCase.name, .unsupported = std::move(reason)};
@@ -131,13 +172,14 @@ private:
     Capabilities capabilities_;
     bool isReference_;
     Index maxCaseBytes_;
+    std::string profile_;
 };
 
 } // namespace
 
 std::unique_ptr<DirectMlBackend> DirectMlBackend::make(std::function<Devices()> open, bool isReference,
-                                                       Index maxCaseBytes) {
-    return std::make_unique<ApiBackend>(std::move(open), isReference, maxCaseBytes);
+                                                       Index maxCaseBytes, std::string profile) {
+    return std::make_unique<ApiBackend>(std::move(open), isReference, maxCaseBytes, std::move(profile));
 }
 
 } // namespace dmlref::conformance

@@ -25,7 +25,8 @@ struct Timing {
 class DirectMlBackend : public Backend {
 public:
     /// `open` is called at once, and again after a device removal.
-    static std::unique_ptr<DirectMlBackend> make(std::function<Devices()> open, bool isReference, Index maxCaseBytes);
+    static std::unique_ptr<DirectMlBackend> make(std::function<Devices()> open, bool isReference, Index maxCaseBytes,
+                                                 std::string profile = {});
 
     /// Like run, but times the execution alone.
     virtual Timing time(const format::Case& testCase, const BenchSettings& settings) = 0;

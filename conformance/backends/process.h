@@ -14,15 +14,20 @@ public:
     /// Kills what is left of it.
     ~Process();
 
-    /// Gives up quietly when the process is gone; the next read shows that.
+    /// Gives up quietly when the process is gone or killed; the next read shows that.
     void write(std::string_view bytes);
-    /// Waits for some bytes. Empty at the end of the output.
+    /// Waits for some bytes. Empty at the end of the output, and once it has crashed or was killed.
     std::string read();
     void closeInput();
-    /// Ends the process and all that it started. Another thread may call this during a read or write.
+    /// Ends the process and all that it started, detached or not. Another thread may call this to end a read or write.
     void kill();
-    /// Waits for the end, and says how it came: "exit status 1", "signal 11 (Segmentation fault)".
-    std::string wait();
+
+    struct End {
+        bool isSuccess;
+        /// "exit status 1", "signal 11 (Segmentation fault)"
+        std::string text;
+    };
+    End wait();
 
 private:
     struct Handles;

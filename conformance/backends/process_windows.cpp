@@ -87,11 +87,12 @@ void Process::kill() {
     TerminateJobObject(handles_->job, 1);
 }
 
-std::string Process::wait() {
+Process::End Process::wait() {
     WaitForSingleObject(handles_->process, INFINITE);
     DWORD status = 0;
     GetExitCodeProcess(handles_->process, &status);
-    return status < 256 ? fmt::format("exit status {}", status) : fmt::format("exit status 0x{:08X}", status);
+    return {status == 0,
+            status < 256 ? fmt::format("exit status {}", status) : fmt::format("exit status 0x{:08X}", status)};
 }
 
 } // namespace dmlref::conformance

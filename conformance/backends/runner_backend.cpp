@@ -2,16 +2,19 @@
 
 #include "backends/process.h"
 #include "command/terminal.h"
+#include "format/json_text.h"
 #include "format/names.h"
 #include "format/result_file.h"
 
 #include <atomic>
 #include <condition_variable>
+#include <random>
 #include <thread>
 
 namespace dmlref::conformance {
 namespace {
 
+namespace fs = std::filesystem;
 using format::Case;
 using format::FormatError;
 using format::Json;
@@ -20,6 +23,8 @@ using format::Result;
 /// Loading a framework is slow, however short the limit for a case.
 constexpr double leastStartSeconds = 120;
 constexpr double exitSeconds = 5;
+/// After so many failed starts in a row, the runner counts as dead.
+constexpr int mostFailedStarts = 3;
 
 /// While it lives, kills a process when the time is up or the user interrupts. That ends any read or write.
 class Watchdog {
@@ -58,16 +63,48 @@ private:
     std::thread thread_;
 };
 
+/// For the .npy files of one case, in both directions.
+class TemporaryFolder {
+public:
+    TemporaryFolder() {
+        std::random_device random;
+        std::error_code error;
+        const format::Path parent = fs::temp_directory_path(error);
+        path_ = fs::absolute(parent / fmt::format("dmlref-{:08x}{:08x}", random(), random()));
+        if (error || !fs::create_directory(path_, error)) {
+            throw FormatError("cannot make a temporary folder (TMPDIR): " + error.message());
+        }
+        fs::permissions(path_, fs::perms::owner_all, error);
+    }
+    TemporaryFolder(const TemporaryFolder&) = delete;
+    TemporaryFolder& operator=(const TemporaryFolder&) = delete;
+
+    ~TemporaryFolder() {
+        std::error_code ignored;
+        fs::remove_all(path_, ignored);
+    }
+
+    const format::Path& path() const { return path_; }
+
+private:
+    format::Path path_;
+};
+
 /// The case without its answer.
-std::string requestFor(const Case& testCase) {
-    return format::caseJson({.name = testCase.name,
-                             .desc = testCase.desc,
-                             .graph = testCase.graph,
-                             .executionFlags = testCase.executionFlags,
-                             .inputs = testCase.inputs,
-                             .bindingOffsets = testCase.bindingOffsets,
-                             .inPlace = testCase.inPlace}) +
-           '\n';
+std::string requestFor(const Case& testCase, const std::optional<TemporaryFolder>& folder) {
+    std::string request = format::caseJson(
+        {.name = testCase.name,
+         .desc = testCase.desc,
+         .graph = testCase.graph,
+         .executionFlags = testCase.executionFlags,
+         .inputs = testCase.inputs,
+         .bindingOffsets = testCase.bindingOffsets,
+         .inPlace = testCase.inPlace},
+        folder ? format::NpyPlacement{folder->path() / "inputs", runnerNpyFromElements, true} : format::NpyPlacement());
+    if (folder) {
+        request.insert(request.size() - 1, R"(, "npyFolder": )" + format::jsonString(folder->path().string()));
+    }
+    return request + '\n';
 }
 
 class RunnerBackend : public Backend {
@@ -82,25 +119,26 @@ public:
         }
     }
 
-    ~RunnerBackend() override {
-        if (process_) {
-            const Watchdog watchdog(*process_, exitSeconds);
-            process_->closeInput();
-            process_->wait();
-        }
-    }
+    ~RunnerBackend() override { endProcess(); }
 
     std::string description() const override { return description_; }
+    std::string declaredProfile() const override { return profile_; }
+    std::string close() override { return endProcess(); }
 
     Result run(const Case& testCase) override {
         if (!testCase.inputs.empty() || !testCase.expected.empty()) {
             requireInputs(testCase);
         }
+        std::optional<TemporaryFolder> folder;
+        std::string_view trouble = notRun;
         try {
-            if (!process_) {
-                start();
+            restartIfEnded();
+            if (takesNpy_) {
+                folder.emplace();
             }
-            const std::string line = exchange(requestFor(testCase), timeoutSeconds_);
+            const std::string request = requestFor(testCase, folder);
+            trouble = runnerFailed;
+            const std::string line = exchange(request, timeoutSeconds_);
             return format::within("the runner's answer", [&] {
                 const Json answer = Json::parse(line);
                 if (answer["name"].text() != testCase.name) {
@@ -110,7 +148,7 @@ public:
             });
         } catch (const FormatError& error) {
             process_.reset(); // it may be out of step
-            return {.name = testCase.name, .error = std::string(runnerFailed), .message = error.what()};
+            return {.name = testCase.name, .error = std::string(trouble), .message = error.what()};
         }
     }
 
@@ -125,7 +163,41 @@ private:
                 greeting["format"].refuse(fmt::format("it must be \"{}\"", runnerTag));
             }
             description_ = greeting.find("backend") ? greeting["backend"].text() : command_;
+            profile_ = greeting.find("profile") ? greeting["profile"].text() : "";
+            takesNpy_ = greeting.find("npy") && greeting["npy"].flag();
         });
+    }
+
+    void restartIfEnded() {
+        if (process_) {
+            return;
+        }
+        if (failedStarts_ == mostFailedStarts) {
+            throw FormatError(fmt::format("the runner is dead: it failed to start {} times in a row", failedStarts_));
+        }
+        ++failedStarts_;
+        format::within("the runner could not be started again", [&] { start(); });
+        failedStarts_ = 0;
+    }
+
+    /// Heap corruption and a driver's errors often show only now.
+    std::string endProcess() {
+        if (!process_) {
+            return "";
+        }
+        std::string trouble;
+        {
+            const Watchdog watchdog(*process_, exitSeconds);
+            process_->closeInput();
+            const Process::End end = process_->wait();
+            if (watchdog.hasKilled() && !wasInterrupted()) {
+                warn(fmt::format("the runner was stopped, as it still ran {} s after its input ended", exitSeconds));
+            } else if (!end.isSuccess && !wasInterrupted()) {
+                trouble = fmt::format("the runner ended with {} after its last answer", end.text);
+            }
+        }
+        process_.reset();
+        return trouble;
     }
 
     std::optional<std::string> readLine() {
@@ -151,11 +223,14 @@ private:
             if (line->starts_with('{') || line->starts_with("\xef\xbb\xbf{")) {
                 return std::move(*line);
             }
+            if (line->starts_with("\xff\xfe")) {
+                format::requireUtf8(*line);
+            }
             if (!line->empty()) {
                 warn("runner: " + *line);
             }
         }
-        const std::string end = process_->wait();
+        const std::string end = process_->wait().text;
         throwIfInterrupted();
         throw FormatError(watchdog.hasKilled()
                               ? fmt::format("the runner did not answer within {} s (--timeout)", seconds)
@@ -165,6 +240,9 @@ private:
     std::string command_;
     double timeoutSeconds_;
     std::string description_;
+    std::string profile_;
+    bool takesNpy_ = false;
+    int failedStarts_ = 0;
     std::optional<Process> process_;
     std::string unread_;
 };

@@ -7,8 +7,8 @@
 namespace dmlref::conformance {
 
 constexpr std::string_view runnerTag = "dmlref-runner/1";
-/// The error of a case on which the runner crashed, hung or gave an unreadable answer.
-constexpr std::string_view runnerFailed = "RUNNER_FAILED";
+/// A runner that asks for .npy files gets a tensor as one from this size on.
+constexpr Index runnerNpyFromElements = 1024;
 
 /// Starts the runner, and throws when it does not greet. After a crash or a hang, the next case starts it again.
 std::unique_ptr<Backend> makeRunnerBackend(std::string command, double timeoutSeconds);

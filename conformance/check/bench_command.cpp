@@ -41,18 +41,18 @@ public:
         require(!backend_.isRunner(), "--backend", backend_.backend, "only reference and directml can be timed");
         const Suite suite(paths_, suite_);
         SuiteRun run(suite, report_);
-        run.setRepeatCommand("bench", backend_.arguments() + suite_.arguments());
+        run.setRepeatCommand("bench", backend_.arguments());
         const std::unique_ptr<DirectMlBackend> backend = backend_.openDirectMl(suite_.maxCaseBytes());
+        run.describe(backend->description(), nullptr);
         run.forEachCase([&](const format::Case& testCase) { return time(testCase, *backend); });
-        return run.finish(backend->description(), "");
+        return run.finish();
     }
 
 private:
     Outcome time(format::Case testCase, DirectMlBackend& backend) const {
         Outcome outcome = Outcome::of(testCase);
         if (!testCase.error.empty()) {
-            outcome.status = Status::Skip;
-            outcome.message = "an invalid desc cannot be timed";
+            outcome.skip("an invalid desc cannot be timed");
             return outcome;
         }
         format::requireWithinLimit(testCase, suite_.maxCaseBytes());
@@ -64,10 +64,9 @@ private:
         }
         auto [result, seconds] = backend.time(testCase, settings_);
         if (!result.error.empty()) {
-            outcome.fail("failed with " + describeError(result));
+            outcome.failWith(result);
         } else if (!result.unsupported.empty()) {
-            outcome.status = Status::Skip;
-            outcome.message = result.unsupported;
+            outcome.skip(result.unsupported);
         } else {
             std::sort(seconds.begin(), seconds.end());
             outcome.repeats = std::ssize(seconds);

@@ -20,18 +20,21 @@ public:
     int run() override {
         const Suite suite(paths_.empty() ? std::vector{shippedSuite().string()} : paths_, suite_);
         SuiteRun run(suite, report_);
-        run.setRepeatCommand("check", backend_.arguments() + judge_.arguments() + suite_.arguments());
+        run.setRepeatCommand("check", backend_.arguments() + judge_.arguments());
         const std::unique_ptr<Backend> backend = backend_.open(suite_.maxCaseBytes());
-        Judge judge(judge_, suite_.maxCaseBytes());
-        Shrinker shrinker(*backend, judge, shrinkFolder_);
+        Judge judge(judge_, suite_.maxCaseBytes(), backend->declaredProfile());
+        run.describe(backend->description(), &judge);
+        Shrinker shrinker(*backend, judge, suite, shrinkFolder_);
         run.forEachCase([&](const format::Case& testCase) {
             Outcome outcome = judge.judge(testCase, backend->run(testCase), backend->isReference());
-            if (outcome.status == Status::Fail && !shrinkFolder_.empty() && !run.isKnownFailure(testCase.name)) {
+            if (outcome.status == Status::Fail && outcome.failure != Failure::NoResult && !shrinkFolder_.empty() &&
+                !run.isKnownFailure(outcome)) {
                 shrinker.shrink(testCase, outcome);
             }
             return outcome;
         });
-        return run.finish(backend->description(), judge_.description());
+        run.fail(backend->close());
+        return run.finish();
     }
 
 private:

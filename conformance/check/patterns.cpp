@@ -41,14 +41,9 @@ bool matchesFilter(std::string_view filter, std::string_view name) {
     return matchesWildcard(format::upperCase(pattern), format::upperCase(name));
 }
 
-KnownFailures::KnownFailures(const format::Path& path) {
-    constexpr std::string_view byteOrderMark = "\xef\xbb\xbf";
-    const std::string text = format::readFile(path);
-    if (text.find('\0') != npos) {
-        throw format::FormatError(path.string() + ": not text in UTF-8");
-    }
+CaseList::CaseList(const format::Path& path) {
+    const std::string text = format::readText(path);
     std::string_view rest = text;
-    rest.remove_prefix(rest.starts_with(byteOrderMark) ? byteOrderMark.size() : 0);
     while (!rest.empty()) {
         const std::size_t end = std::min(rest.find_first_of("\r\n"), rest.size());
         const std::string line = ' ' + std::string(rest.substr(0, end));
@@ -61,16 +56,33 @@ KnownFailures::KnownFailures(const format::Path& path) {
     }
 }
 
-std::optional<std::string> KnownFailures::reasonFor(const std::string& name) const {
+std::vector<std::string> CaseList::reasonsFor(const std::string& name) const {
+    std::vector<std::string> reasons;
     if (listsByName(name)) {
-        return names_.at(name);
+        reasons.push_back(names_.at(name));
     }
     for (const auto& [pattern, reason] : wildcards_) {
         if (matchesWildcard(pattern, name)) {
-            return reason;
+            reasons.push_back(reason);
         }
     }
-    return std::nullopt;
+    return reasons;
+}
+
+std::vector<std::string> CaseList::entriesMatchingNone(const std::vector<std::string>& names) const {
+    std::vector<std::string> entries;
+    for (const auto& entry : names_) {
+        if (!std::binary_search(names.begin(), names.end(), entry.first)) {
+            entries.push_back(entry.first);
+        }
+    }
+    for (const auto& entry : wildcards_) {
+        const auto matches = [&](const std::string& name) { return matchesWildcard(entry.first, name); };
+        if (std::none_of(names.begin(), names.end(), matches)) {
+            entries.push_back(entry.first);
+        }
+    }
+    return entries;
 }
 
 } // namespace dmlref::conformance

@@ -22,24 +22,39 @@ public:
         suite.requireNoCaseFile("--out", out_);
         SuiteRun run(suite, {});
         const std::unique_ptr<Backend> backend = backend_.open(suite_.maxCaseBytes());
-        format::ResultWriter writer(out_, backend->description(), writesNpy_ ? 0 : INT64_MAX);
+        format::ResultWriter writer(out_, backend->description(), backend->declaredProfile(),
+                                    writesNpy_ ? 0 : INT64_MAX);
+        Index written = 0;
         Index errors = 0;
-        run.forEachCase([&](const format::Case& testCase) {
-            const format::Result result = backend->run(testCase);
-            errors += result.error.empty() ? 0 : 1;
+        const auto runOne = [&](const format::Case& testCase) {
+            format::Result result = backend->run(testCase);
+            result.fingerprint = format::fingerprintOf(testCase);
             try {
                 writer.add(result, testCase);
             } catch (const format::FormatError& error) {
                 throw std::runtime_error(error.what()); // a full disk is no fault of this case: it ends the run
             }
-            return Outcome::of(testCase);
-        });
-        // A run that computed nothing must not replace an earlier file.
-        if (const Index written = run.report().tally().passed; written > 0) {
+            ++written;
+            errors += result.error.empty() ? 0 : 1;
+            Outcome outcome = Outcome::of(testCase);
+            if (!result.error.empty() && !isRefusal(result.error) && result.error != testCase.error) {
+                outcome.failWith(result);
+            } else if (!result.unsupported.empty()) {
+                outcome.skip(result.unsupported);
+            }
+            return outcome;
+        };
+        run.forEachCase(runOne, [&] { writer.abandon(); });
+        throwIfInterrupted();
+        run.fail(backend->close());
+        print(printable(skipsText(run.report())));
+        if (run.report().tally().passed == 0 && std::filesystem::exists(out_)) {
+            warn("nothing was computed, so " + out_ + " stays as it was");
+        } else if (written > 0) {
             writer.commit();
             warn(fmt::format("wrote {} results, {} of them errors, to {}", written, errors, out_));
         }
-        return run.exitStatus();
+        return run.conclude();
     }
 
 private:

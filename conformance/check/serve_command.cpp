@@ -19,23 +19,34 @@ public:
 
     int run() override {
         const std::unique_ptr<Backend> backend = backend_.open(suite_.maxCaseBytes());
-        print(format::JsonObject().addText("format", runnerTag).addText("backend", backend->description()).text() +
-              '\n');
+        format::JsonObject greeting;
+        greeting.addText("format", runnerTag).addText("backend", backend->description()).add("npy", "true");
+        print(greeting.addText("profile", backend->declaredProfile()).text() + '\n');
         for (std::string line; std::getline(std::cin, line);) {
-            const format::Json request = format::Json::parse(line);
-            try {
-                const format::Case testCase = format::readCase(request, "", suite_.maxCaseBytes());
-                print(format::resultJson(backend->run(testCase), testCase) + '\n');
-            } catch (const format::FormatError& error) {
-                print(format::resultJson({.name = request["name"].text(), .error = "NOT_RUN", .message = error.what()},
-                                         {}) +
-                      '\n');
-            }
+            print(answer(format::Json::parse(line), *backend) + '\n');
         }
-        return exitSuccess;
+        const std::string trouble = backend->close();
+        if (!trouble.empty()) {
+            warn(trouble);
+        }
+        return trouble.empty() ? exitSuccess : exitTrouble;
     }
 
 private:
+    std::string answer(const format::Json& request, Backend& backend) const {
+        try {
+            const format::Case testCase = format::readCase(request.without("npyFolder"), "", suite_.maxCaseBytes());
+            format::NpyPlacement npy;
+            if (const std::optional<format::Json> folder = request.find("npyFolder")) {
+                npy = {format::Path(folder->text()) / "outputs", runnerNpyFromElements, true};
+            }
+            return format::resultJson(backend.run(testCase), testCase, npy);
+        } catch (const format::FormatError& error) {
+            return format::resultJson(
+                {.name = request["name"].text(), .error = std::string(notRun), .message = error.what()}, {});
+        }
+    }
+
     BackendOptions backend_;
     SuiteOptions suite_;
 };

@@ -1,11 +1,25 @@
 #include "check/shrinker.h"
 
-#include "backends/runner_backend.h"
 #include "command/terminal.h"
-#include "format/names.h"
 #include "generate/shrink.h"
 
 namespace dmlref::conformance {
+namespace {
+
+/// As when the same failure was shrunk before.
+bool holdsOnly(const format::Path& path, const format::Case& small) {
+    try {
+        if (std::error_code error; !std::filesystem::is_regular_file(path, error)) {
+            return false;
+        }
+        const format::CaseFile file(path);
+        return file.size() == 1 && format::caseJson(file.load(0)) == format::caseJson(small);
+    } catch (const format::FormatError&) {
+        return false;
+    }
+}
+
+} // namespace
 
 void Shrinker::shrink(const format::Case& failing, Outcome& outcome) {
     const auto stillFails = [&](const format::Case& candidate) { return failsLike(candidate, outcome); };
@@ -18,10 +32,8 @@ void Shrinker::shrink(const format::Case& failing, Outcome& outcome) {
         warn(failing.name + " is not shrunk: it fails only now and then, or only by its own expected values");
         return;
     }
-    const format::Path path = newPathFor(failing.name);
     try {
-        format::writeCases(path, std::span(&small, 1));
-        outcome.shrunkFile = path.string();
+        outcome.shrunkFile = save(small).string();
     } catch (const format::FormatError& error) {
         warn(error.what());
     }
@@ -31,16 +43,26 @@ bool Shrinker::failsLike(const format::Case& candidate, const Outcome& original)
     throwIfInterrupted();
     const Outcome outcome = judge_.judge(candidate, backend_.run(candidate), backend_.isReference());
     return outcome.status == Status::Fail && outcome.backendError == original.backendError &&
-           outcome.verdict.passed() == original.verdict.passed();
+           outcome.failure == original.failure &&
+           (outcome.verdict.firstFailure() == nullptr) == (original.verdict.firstFailure() == nullptr);
 }
 
-format::Path Shrinker::newPathFor(const std::string& name) {
-    const std::string stem = format::safeFileName(name);
-    std::string file = stem + ".json";
-    for (Index serial = 2; !usedNames_.insert(format::upperCase(file)).second; ++serial) {
-        file = fmt::format("{}-{}.json", stem, serial);
+format::Path Shrinker::save(format::Case small) const {
+    const std::string name = small.name;
+    for (Index serial = 1;; ++serial) {
+        const std::string suffix = serial == 1 ? "" : fmt::format("-{}", serial);
+        format::Path path = folder_ / (format::safeFileName(name) + suffix + ".json");
+        if (suite_.wouldFind(path)) {
+            small.name = name + "/shrunk" + suffix; // names are unique within a suite
+        }
+        if (std::error_code error; !std::filesystem::exists(std::filesystem::symlink_status(path, error))) {
+            format::writeCases(path, std::span(&small, 1));
+            return path;
+        }
+        if (holdsOnly(path, small)) {
+            return path;
+        }
     }
-    return folder_ / file;
 }
 
 } // namespace dmlref::conformance

@@ -1,29 +1,28 @@
 #pragma once
 
+#include "check/suite.h"
 #include "judging/judge.h"
-
-#include <set>
 
 namespace dmlref::conformance {
 
 /// What --shrink does with a failure.
 class Shrinker {
 public:
-    Shrinker(Backend& backend, Judge& judge, format::Path folder)
-        : backend_(backend), judge_(judge), folder_(std::move(folder)) {}
+    Shrinker(Backend& backend, Judge& judge, const Suite& suite, format::Path folder)
+        : backend_(backend), judge_(judge), suite_(suite), folder_(std::move(folder)) {}
 
     /// Writes the smallest case found that fails in the same way, and names its file in the outcome.
     void shrink(const format::Case& failing, Outcome& outcome);
 
 private:
     bool failsLike(const format::Case& candidate, const Outcome& original);
-    format::Path newPathFor(const std::string& name);
+    /// Never in place of another file. Returns the path.
+    format::Path save(format::Case small) const;
 
     Backend& backend_;
     Judge& judge_;
+    const Suite& suite_;
     format::Path folder_;
-    /// In capitals, as some file systems ignore letter case.
-    std::set<std::string> usedNames_;
 };
 
 } // namespace dmlref::conformance

@@ -1,7 +1,9 @@
 #include "check/suite.h"
 
+#include "check/case_search.h"
 #include "check/patterns.h"
 #include "command/terminal.h"
+#include "format/allowed_folders.h"
 #include "format/names.h"
 
 #include <algorithm>
@@ -32,28 +34,16 @@ Shard parseShard(const std::string& text) {
     return shard;
 }
 
-/// The .json files in and below a folder, in order of name. Hidden files and folders are left out.
-std::vector<Path> jsonFilesIn(const Path& folder) {
-    std::vector<Path> files;
-    for (auto entry = fs::recursive_directory_iterator(folder); entry != fs::end(entry); ++entry) {
-        if (entry->path().filename().string().starts_with('.')) {
-            entry.disable_recursion_pending();
-        } else if (format::upperCase(entry->path().extension().string()) == ".JSON" && !entry->is_directory()) {
-            files.push_back(entry->path());
-        }
-    }
-    std::sort(files.begin(), files.end());
-    return files;
+/// With links resolved, unless it is a pipe or absent.
+Path identityOf(const Path& path) {
+    std::error_code error;
+    const Path real = fs::canonical(path, error);
+    return error ? path : real;
 }
 
-/// A folder may also hold results, reports and unrelated JSON.
-bool claimsToHoldCases(const format::Json& document) {
-    if (!document.isObject()) {
-        return false;
-    }
-    const std::optional<format::Json> tag = document.find("format");
-    const std::string text = tag && tag->isText() ? tag->text() : "";
-    return text.starts_with("dmlref-cases") || (document.find("cases") && !text.starts_with("dmlref-report"));
+bool isFolder(const Path& path) {
+    std::error_code unreadable; // reading it as a file will say why
+    return fs::is_directory(path, unreadable);
 }
 
 } // namespace
@@ -63,19 +53,23 @@ Options SuiteOptions::options() {
         {"--filter", &filters, "Only cases whose name contains this; * stands for any text. May be repeated", "TEXT"},
         {"--case", &names, "Only the case with exactly this name. May be repeated", "NAME"},
         {"--shard", &shard, "Only every Nth of the chosen cases, starting with the Ith (from 1)", "I/N"},
+        folderOption(),
         limitOption(),
     };
+}
+
+Option SuiteOptions::folderOption() {
+    return {"--allow-folder", &allowedFolders, "Let a sourcePath lead into this folder too. May be repeated", "FOLDER"};
 }
 
 Option SuiteOptions::limitOption() {
     return {"--max-case-mib", &maxCaseMib, "Refuse a case whose tensors take more than this together", "MIB"};
 }
 
-std::vector<std::string> SuiteOptions::arguments() const {
-    if (maxCaseMib == SuiteOptions().maxCaseMib) {
-        return {};
-    }
-    return {"--max-case-mib", std::to_string(maxCaseMib)};
+bool SuiteOptions::chooses(const std::string& name) const {
+    const auto matches = [&](const std::string& filter) { return matchesFilter(filter, name); };
+    return (filters.empty() && names.empty()) || std::any_of(filters.begin(), filters.end(), matches) ||
+           std::count(names.begin(), names.end(), name) > 0;
 }
 
 Index SuiteOptions::maxCaseBytes() const {
@@ -91,60 +85,83 @@ Suite::Suite(const std::vector<std::string>& paths, const SuiteOptions& options)
     choose();
 }
 
+void Suite::addError(std::string message) {
+    warn(errors_.emplace_back(std::move(message)));
+}
+
 void Suite::addPath(const Path& path) {
-    std::error_code unreadable; // reading it as a file will say why
-    const bool isFolder = fs::is_directory(path, unreadable);
-    for (const Path& file : isFolder ? jsonFilesIn(path) : std::vector{path}) {
-        try {
-            addFile(file, isFolder);
-        } catch (const format::FormatError& error) {
-            warn(errors_.emplace_back(error.what()));
-        } catch (const std::bad_alloc&) {
-            warn(errors_.emplace_back(file.string() + ": too large for memory; keep large tensors in .npy files"));
-        }
+    givenPaths_.push_back(path);
+    const bool isInFolder = isFolder(path);
+    const FolderListing listing = isInFolder ? listFolder(path) : FolderListing{.jsonFiles = {path}};
+    bool isAccountedFor = !listing.errors.empty();
+    for (const std::string& error : listing.errors) {
+        addError(error);
+    }
+    for (const Path& file : listing.jsonFiles) {
+        isAccountedFor |= addFile(file, isInFolder);
+    }
+    if (!isAccountedFor) {
+        return addError(path.string() + ": it holds no cases");
+    }
+    for (const Path& folder : listing.emptyFolders) {
+        warn(folder.string() + ": the folder is empty");
     }
 }
 
-void Suite::addFile(const Path& path, bool isInFolder) {
-    std::error_code isPipe;
-    const Path canonical = fs::canonical(path, isPipe);
-    const Path& identity = isPipe ? path : canonical;
-    if (files_.contains(identity)) {
-        return;
+bool Suite::addFile(const Path& path, bool isInFolder) {
+    const Path identity = identityOf(path);
+    if (!files_.insert(identity).second) {
+        return true;
     }
-    const format::Json document = format::Json::read(path);
-    if (isInFolder && !claimsToHoldCases(document)) {
-        return;
+    try {
+        const format::Json document = format::Json::read(path);
+        if (isInFolder && !isMeantToHoldCases(document)) {
+            files_.erase(identity);
+            return false;
+        }
+        const auto file = std::make_shared<const format::CaseFile>(path, document);
+        for (Index position = 0; position < file->size(); ++position) {
+            const auto [first, isNew] = filesByName_.emplace(file->name(position), file);
+            entries_.push_back({file, position, first->first, isNew ? nullptr : first->second});
+        }
+        if (isInFolder && file->size() == 0) {
+            warn(path.string() + ": its list of cases is empty");
+        }
+        return file->size() > 0;
+    } catch (const format::FormatError& error) {
+        addError(error.what());
+    } catch (const std::bad_alloc&) {
+        addError(path.string() + ": too large for memory; keep large tensors in .npy files");
     }
-    const auto file = std::make_shared<const format::CaseFile>(path, document);
-    files_[identity] = file;
-    for (Index position = 0; position < file->size(); ++position) {
-        const auto [first, isNew] = filesByName_.emplace(file->name(position), file);
-        entries_.push_back({file, position, first->first, isNew ? nullptr : first->second});
+    return true;
+}
+
+std::vector<std::string> Suite::allNames() const {
+    std::vector<std::string> names;
+    for (const auto& named : filesByName_) {
+        names.push_back(named.first);
     }
+    return names;
 }
 
 void Suite::choose() {
     const Shard shard = parseShard(options_.shard);
+    const std::vector<std::string> names = allNames();
     for (const std::string& name : options_.names) {
         if (!hasCase(name)) {
-            std::vector<std::string> known;
-            for (const Entry& entry : entries_) {
-                known.push_back(entry.name);
-            }
-            refuse("--case", name, "no case has that name{}", format::didYouMean(name, known));
+            refuse("--case", name, "no case has that name{}", format::didYouMean(name, names));
         }
     }
-    const auto isChosen = [&](const std::string& name) {
-        const auto matches = [&](const std::string& filter) { return matchesFilter(filter, name); };
-        return (options_.filters.empty() && options_.names.empty()) ||
-               std::any_of(options_.filters.begin(), options_.filters.end(), matches) ||
-               std::count(options_.names.begin(), options_.names.end(), name) > 0;
-    };
+    for (const std::string& filter : options_.filters) {
+        const auto matches = [&](const std::string& name) { return matchesFilter(filter, name); };
+        if (std::none_of(names.begin(), names.end(), matches)) {
+            addError(fmt::format("--filter is \"{}\": it matches none of the {} cases", filter, names.size()));
+        }
+    }
     std::vector<Entry> kept;
     Index chosen = 0;
     for (Entry& entry : entries_) {
-        if (isChosen(entry.name) && chosen++ % shard.count == shard.number - 1) {
+        if (options_.chooses(entry.name) && chosen++ % shard.count == shard.number - 1) {
             kept.push_back(std::move(entry));
         }
     }
@@ -162,12 +179,51 @@ format::Case Suite::load(const Entry& entry) const {
                                               entry.file->path().string(), entry.name,
                                               entry.namesake->path().string()));
     }
-    return entry.file->load(entry.position, options_.maxCaseBytes());
+    return entry.file->load(entry.position, options_.maxCaseBytes(), guardFor(entry.name));
+}
+
+format::FileGuard Suite::guardFor(const std::string& name, const Path& resultFile) const {
+    return [this, name, resultFile](const Path& source) {
+        format::AllowedFolders allowed;
+        const Path& caseFile = filesByName_.at(name)->path();
+        allowed.addFolderOf(caseFile);
+        allowed.addFolderOf(resultFile.empty() ? caseFile : resultFile);
+        for (const std::string& folder : options_.allowedFolders) {
+            allowed.add(folder);
+        }
+        for (auto given = givenPaths_.begin(); given != givenPaths_.end() && !allowed.contains(source); ++given) {
+            const Path folder = isFolder(*given) ? *given : given->has_parent_path() ? given->parent_path() : ".";
+            allowed.add(folder);
+            if (allowed.contains(source)) {
+                neededFolders_.insert(folder.string());
+            }
+        }
+        allowed.require(source);
+    };
+}
+
+std::vector<std::string> Suite::arguments() const {
+    std::vector<std::string> words;
+    for (const std::string& folder :
+         options_.allowedFolders + std::vector(neededFolders_.begin(), neededFolders_.end())) {
+        words.insert(words.end(), {"--allow-folder", folder});
+    }
+    if (options_.maxCaseMib != SuiteOptions().maxCaseMib) {
+        words.insert(words.end(), {"--max-case-mib", std::to_string(options_.maxCaseMib)});
+    }
+    return words;
+}
+
+bool Suite::wouldFind(const Path& path) const {
+    format::AllowedFolders folders;
+    for (const Path& given : givenPaths_) {
+        folders.add(given);
+    }
+    return folders.contains(path);
 }
 
 void Suite::requireNoCaseFile(std::string_view flag, const Path& path) const {
-    std::error_code isNew;
-    require(!files_.contains(fs::canonical(path, isNew)), flag, path.string(), "that would replace a file of cases");
+    require(!files_.contains(identityOf(path)), flag, path.string(), "that would replace a file of cases");
 }
 
 } // namespace dmlref::conformance

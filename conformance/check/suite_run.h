@@ -4,6 +4,7 @@
 #include "check/patterns.h"
 #include "check/suite.h"
 #include "core/function_ref.h"
+#include "judging/judge.h"
 #include "reports/report.h"
 
 namespace dmlref::conformance {
@@ -12,6 +13,9 @@ namespace dmlref::conformance {
 struct ReportOptions {
     std::vector<std::string> reports;
     std::string knownFailures;
+    std::string knownSkips;
+    /// "120", or "95%".
+    std::string minPassed;
     bool isVerbose = false;
 
     Options options();
@@ -22,30 +26,46 @@ public:
     /// Refuses a report that could not be written now, and not after a long run.
     SuiteRun(const Suite& suite, const ReportOptions& options);
 
+    /// Throws InvalidArgument when a report would replace this file.
+    void protect(const format::Path& input) const;
     /// A failure can be repeated by `dmlref <command> <its file> <arguments> --case <its name>`.
     void setRepeatCommand(std::string command, std::vector<std::string> arguments);
+    /// A benchmark has no judge.
+    void describe(std::string backend, const Judge* judge);
 
-    /// Prints failures as they come. A case that cannot be read, or makes `work` throw, fails alone.
+    /// Prints failures as they come. A case that cannot be read, or makes `work` throw, fails alone. An interrupt ends
+    /// the loop; where `work` does not yield to it, `whenStuck` is called from another thread and the program ends.
+    void forEachCase(FunctionRef<Outcome(const format::Case&)> work, const std::function<void()>& whenStuck);
+    /// When stuck, it finishes.
     void forEachCase(FunctionRef<Outcome(const format::Case&)> work);
 
-    /// Prints the summary, writes the reports, and returns the exit status.
-    int finish(std::string backend, std::string criterion);
+    /// Fails the run for a reason that belongs to no case, unless that is empty.
+    void fail(const std::string& reason);
+    /// Holds the run to the options' demands, and returns the exit status.
+    int conclude();
+    /// Concludes, writes the reports and prints the summary.
+    int finish();
 
-    bool isKnownFailure(const std::string& name) const { return knownFailures_.reasonFor(name).has_value(); }
+    bool isKnownFailure(const Outcome& outcome) const;
     const Report& report() const { return report_; }
-    int exitStatus() const;
 
 private:
     Outcome attempt(const Suite::Entry& entry, FunctionRef<Outcome(const format::Case&)> work) const;
     std::string repeatCommand(const Suite::Entry& entry) const;
-    void show(const Outcome& outcome) const;
+    void applyLists(Outcome& outcome) const;
+    void show(const Outcome& outcome);
 
     const Suite& suite_;
     ReportOptions options_;
-    KnownFailures knownFailures_;
+    CaseList knownFailures_;
+    CaseList knownSkips_;
+    Index leastPassed_;
     std::string command_;
     std::vector<std::string> arguments_;
     Report report_;
+    std::map<Status, Index> shown_;
+    /// Keeps `whenStuck` from seeing half an outcome.
+    std::mutex mutex_;
 };
 
 } // namespace dmlref::conformance

@@ -13,6 +13,15 @@ constexpr int exitSuccess = 0;
 constexpr int exitCaseFailed = 1;
 /// Bad usage, an unreadable file, or nothing was judged.
 constexpr int exitTrouble = 2;
+/// Nothing failed, but a verdict was inconclusive.
+constexpr int exitInconclusive = 3;
+constexpr int exitInterrupted = 130;
+
+/// The status of two pieces of work together.
+constexpr int worseStatus(int one, int other) {
+    const auto rank = [](int status) { return status == exitInconclusive ? 1 : 2 * status; };
+    return rank(one) > rank(other) ? one : other;
+}
 
 /// One argument. The target's value before parsing is the default.
 struct Option {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <atomic>
 #include <cctype>
+#include <cerrno>
 #include <csignal>
 #include <cstdio>
 
@@ -17,12 +18,15 @@ namespace {
 
 constexpr std::size_t lineWidth = 79;
 
-bool barIsShown = false;
+std::atomic<bool> barIsShown;
+std::atomic<int> outputError;
 std::atomic<bool> interrupted;
 
 void write(std::FILE* stream, std::string_view text) {
-    std::fwrite(text.data(), 1, text.size(), stream);
-    std::fflush(stream);
+    const bool isWritten = std::fwrite(text.data(), 1, text.size(), stream) == text.size() && std::fflush(stream) == 0;
+    if (!isWritten && stream == stdout) {
+        outputError = errno;
+    }
 }
 
 void clearBar() {
@@ -46,6 +50,19 @@ void print(std::string_view text) {
     write(stdout, text);
 }
 
+void requireOutputWritten() {
+    if (outputError != 0 && outputError != EPIPE) {
+        throw std::runtime_error("stdout cannot be written: " + std::generic_category().message(outputError));
+    }
+}
+
+// Here and for SIGPIPE, a handler that does nothing: runners would inherit SIG_IGN.
+void surviveFileSizeLimit() {
+#ifndef _WIN32
+    std::signal(SIGXFSZ, [](int) {});
+#endif
+}
+
 void warn(std::string_view message) {
     clearBar();
     write(stderr, "dmlref: " + printable(message) + '\n');
@@ -61,6 +78,14 @@ std::string printable(std::string_view text) {
         }
     }
     return clean;
+}
+
+std::string indented(std::string_view text, std::size_t spaces) {
+    std::string moved;
+    for (const char letter : text) {
+        moved.append(moved.empty() || moved.back() == '\n' ? spaces : 0, ' ') += letter;
+    }
+    return moved;
 }
 
 std::string shellQuoted(std::string_view word) {
@@ -111,10 +136,7 @@ void catchInterrupts() {
     std::signal(SIGINT, onInterrupt);
     std::signal(SIGTERM, onInterrupt);
 #ifndef _WIN32
-    // A limit on file sizes then acts like a full disk, and `| head` costs no report. Runners would inherit SIG_IGN.
-    for (const int number : {SIGXFSZ, SIGPIPE}) {
-        std::signal(number, [](int) {});
-    }
+    std::signal(SIGPIPE, [](int) {}); // so that `| head` costs no report
 #endif
 }
 

@@ -9,11 +9,20 @@ namespace dmlref::conformance {
 /// Writes to stdout as it is.
 void print(std::string_view text);
 
+/// Throws when some of stdout was lost, as on a full disk. A reader that has left, such as `head`, lost nothing.
+void requireOutputWritten();
+
+/// From here on, a limit on file sizes acts like a full disk.
+void surviveFileSizeLimit();
+
 /// Writes the line "dmlref: <message>" to stderr.
 void warn(std::string_view message);
 
 /// Control characters other than newlines become U+FFFD: users' text must not steer a terminal or break XML.
 std::string printable(std::string_view text);
+
+/// Each line moved to the right.
+std::string indented(std::string_view text, std::size_t spaces);
 
 /// A word that the system's shell passes on unchanged.
 std::string shellQuoted(std::string_view word);

@@ -95,10 +95,13 @@ private:
 
     void report(const Outcome& outcome) {
         ++verdicts_[outcome.status];
-        const char* word = outcome.status == Status::Pass   ? "pass"
-                           : outcome.status == Status::Fail ? "FAIL: "
-                                                            : "skip: ";
-        printLine(fmt::format("Verdict '{}': {}{}", outcome.name, word, explanationOf(outcome)));
+        const std::string details = explanationOf(outcome);
+        printLine(fmt::format("Verdict '{}': {}{}{}", outcome.name,
+                              outcome.status == Status::Fail ? "FAIL" : nameOf(outcome.status),
+                              details.empty()                  ? ""
+                              : outcome.status == Status::Pass ? "\n  "
+                                                               : ": ",
+                              details));
     }
 
     int status() const {
@@ -109,7 +112,8 @@ private:
             throw InvalidArgument(verdicts_.empty() ? "nothing was judged: it has no dispatch command"
                                                     : "the backend cannot run it");
         }
-        return exitSuccess;
+        return verdicts_.contains(Status::Inconclusive) && !judge_->options().allowsInconclusive ? exitInconclusive
+                                                                                                 : exitSuccess;
     }
 
     Model model_;
@@ -128,6 +132,7 @@ public:
     Options options() override {
         return Options{{"MODEL", &paths_, "DxDispatch's JSON models", "", true},
                        {"--out", &out_, "The only folder that writeFile commands may write in", "FOLDER"},
+                       limits_.folderOption(),
                        limits_.limitOption()} +
                backend_.options() + judge_.options();
     }
@@ -141,7 +146,7 @@ public:
         const Index maxBytes = limits_.maxCaseBytes();
         const std::unique_ptr<Backend> backend = backend_.open(maxBytes);
         const std::unique_ptr<Backend> reference = openStrictReference(maxBytes);
-        Judge judge(judge_, maxBytes);
+        Judge judge(judge_, maxBytes, backend->declaredProfile());
         printLine(fmt::format("Running on '{}'", backend->description()));
         int status = exitSuccess;
         for (const std::string& path : paths_) {
@@ -150,13 +155,18 @@ public:
             }
             std::string place; // errors in reading name the file themselves
             try {
-                ModelRun run(readModel(path, {out_, maxBytes}), *backend, *reference, isJudged ? &judge : nullptr);
+                ModelRun run(readModel(path, {out_, maxBytes, limits_.allowedFolders}), *backend, *reference,
+                             isJudged ? &judge : nullptr);
                 place = path + ": ";
-                status = std::max(status, run.run());
+                status = worseStatus(status, run.run());
             } catch (const std::runtime_error& error) {
                 warn(place + error.what());
                 status = exitTrouble;
             }
+        }
+        if (const std::string trouble = backend->close(); !trouble.empty()) {
+            warn(trouble);
+            status = worseStatus(status, exitCaseFailed);
         }
         return status;
     }

@@ -51,10 +51,16 @@ public:
         for (const std::string& name : dispatchables.keys()) {
             requireDirectMlOperator(dispatchables[name]);
         }
+        format::AllowedFolders allowed;
+        allowed.addFolderOf(path_);
+        allowed.add(".");
+        for (const std::string& folder : limits_.allowedFolders) {
+            allowed.add(folder);
+        }
         Index bytesLeft = limits_.maxBytes;
         for (const std::string& name : document["resources"].keys()) {
             const Resource& resource = model_.resources[name] =
-                readResource(document["resources"][name], path_.parent_path(), bytesLeft);
+                readResource(document["resources"][name], path_.parent_path(), allowed, bytesLeft);
             bytesLeft -= std::min(bytesLeft, std::ssize(resource.bytes));
             inputFiles_.push_back(resource.source);
         }

@@ -69,6 +69,8 @@ struct ModelLimits {
     format::Path outputFolder;
     /// Of all resources together.
     Index maxBytes;
+    /// Where it may read, besides its own folder and the current one.
+    std::vector<std::string> allowedFolders;
 };
 
 /// Throws FormatError. Warns of what DxDispatch would ignore in silence.

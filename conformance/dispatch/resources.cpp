@@ -76,7 +76,8 @@ void appendSequence(Resource& resource, const Json& object, Index maxBytes) {
            }));
 }
 
-void appendFile(Resource& resource, const Json& sourcePath, const format::Path& modelFolder, Index maxBytes) {
+void appendFile(Resource& resource, const Json& sourcePath, const format::Path& modelFolder,
+                const format::AllowedFolders& allowed, Index maxBytes) {
     const format::Path given = pathOf(sourcePath);
     if (isImage(given)) {
         sourcePath.refuse("images are not supported; convert it to a .npy file");
@@ -86,6 +87,7 @@ void appendFile(Resource& resource, const Json& sourcePath, const format::Path& 
     if (!fs::is_regular_file(resource.source, error)) {
         sourcePath.refuse("there is no such regular file beside the model or in the current folder");
     }
+    format::withinPlaceOf(sourcePath, [&] { allowed.require(resource.source); });
     requireRoom(sourcePath, fs::file_size(resource.source), maxBytes);
     const std::string bytes = format::readFile(resource.source);
     if (upperExtension(given) != ".NPY") {
@@ -107,7 +109,8 @@ std::string streamText(Scalar value) {
 
 } // namespace
 
-Resource readResource(const Json& object, const format::Path& modelFolder, Index maxBytes) {
+Resource readResource(const Json& object, const format::Path& modelFolder, const format::AllowedFolders& allowed,
+                      Index maxBytes) {
     warnOfOtherKeys(object, {"initialValues", "initialValuesDataType", "sizeInBytes", "initialValuesOffsetInBytes",
                              "resampleSize", "resampleMode"});
     Resource resource;
@@ -128,7 +131,7 @@ Resource readResource(const Json& object, const format::Path& modelFolder, Index
         requireType(resource, object);
         appendSequence(resource, values, maxBytes);
     } else if (const std::optional<Json> sourcePath = values.find("sourcePath")) {
-        appendFile(resource, *sourcePath, modelFolder, maxBytes);
+        appendFile(resource, *sourcePath, modelFolder, allowed, maxBytes);
         requireType(resource, object);
     } else {
         values.refuse("it must have value, valueStart or sourcePath");

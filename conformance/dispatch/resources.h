@@ -2,12 +2,14 @@
 #pragma once
 
 #include "dispatch/model.h"
+#include "format/allowed_folders.h"
 #include "format/json.h"
 
 namespace dmlref::conformance::dxdispatch {
 
 /// A relative sourcePath is looked for in `modelFolder`, then in the current folder. Throws FormatError.
-Resource readResource(const format::Json& object, const format::Path& modelFolder, Index maxBytes);
+Resource readResource(const format::Json& object, const format::Path& modelFolder,
+                      const format::AllowedFolders& allowed, Index maxBytes);
 
 /// What a print command shows, with the final newline.
 std::string printedText(const Print& command, const Resource& resource);

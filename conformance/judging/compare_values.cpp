@@ -28,6 +28,33 @@ double spacingAt(Scalar value) {
     return std::abs((std::isfinite(next) ? next : Scalar{value.type, value.bits - 1}.as<double>()) - here);
 }
 
+double absoluteLimitAt(double expected, const format::Tolerance& tolerance) {
+    return tolerance.abs + (expected != 0 ? tolerance.rel * std::abs(expected) : 0);
+}
+
+double limitAt(Scalar expected, const format::Tolerance& tolerance) {
+    return std::max(absoluteLimitAt(expected.as<double>(), tolerance), tolerance.ulp * spacingAt(expected));
+}
+
+/// The median limit over the root mean square, of the finite values that are compared.
+double resolutionOf(const format::Buffer& expected, const format::Tolerance& tolerance) {
+    std::vector<double> limits;
+    double length = 0;
+    for (Index offset = 0; offset < expected.count; ++offset) {
+        if (const Scalar value = expected.at(offset);
+            !expected.isIgnored(offset) && std::isfinite(value.as<double>())) {
+            limits.push_back(limitAt(value, tolerance));
+            length = std::hypot(length, value.as<double>());
+        }
+    }
+    if (limits.empty()) {
+        return 0;
+    }
+    const auto median = limits.begin() + std::ssize(limits) / 2;
+    std::nth_element(limits.begin(), median, limits.end());
+    return *median == 0 ? 0 : *median * std::sqrt(limits.size()) / length;
+}
+
 /// All but the coordinates.
 oracle::ElementFacts factsOf(Scalar actual, Scalar expected, const std::optional<format::Tolerance>& tolerance) {
     const double got = actual.as<double>();
@@ -40,9 +67,7 @@ oracle::ElementFacts factsOf(Scalar actual, Scalar expected, const std::optional
     if (!std::isfinite(facts.exact)) {
         return facts;
     }
-    const double margin = tolerance && facts.exact != 0 ? tolerance->rel * std::abs(facts.exact) : 0;
-    const double absoluteLimit = tolerance ? tolerance->abs + margin : 0;
-    facts.limit = tolerance ? std::max(absoluteLimit, tolerance->ulp * spacingAt(expected)) : 0;
+    facts.limit = tolerance ? limitAt(expected, *tolerance) : 0;
     if (!std::isfinite(got)) {
         return facts;
     }
@@ -51,8 +76,9 @@ oracle::ElementFacts factsOf(Scalar actual, Scalar expected, const std::optional
     facts.absoluteError = isFloat(actual.type) ? std::abs(got - facts.exact) : facts.ulpError;
     facts.relativeError = high == low ? 0 : facts.absoluteError / std::abs(facts.exact);
     if (tolerance) {
-        facts.errorOverBound =
-            high == low ? 0 : std::fmin(facts.ulpError / tolerance->ulp, facts.absoluteError / absoluteLimit);
+        facts.errorOverBound = high == low ? 0
+                                           : std::fmin(facts.ulpError / tolerance->ulp,
+                                                       facts.absoluteError / absoluteLimitAt(facts.exact, *tolerance));
     }
     return facts;
 }
@@ -85,6 +111,9 @@ oracle::TensorVerdict compareValues(const Slot& output, const format::Buffer& ac
             verdict.worst.coordinates.assign(coordinates.begin(), coordinates.end());
         }
     }
+    verdict.resolution = verdict.unconstrained == verdict.elements ? INFINITY
+                         : tolerance                               ? resolutionOf(expected, *tolerance)
+                                                                   : 0;
     if (unwritten > 0 && unwritten == verdict.failing) {
         verdict.likelyCauses.emplace_back(unwritten == verdict.elements ? "output never written"
                                                                         : "the failing elements were never written");

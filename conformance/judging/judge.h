@@ -8,26 +8,33 @@ namespace dmlref::conformance {
 
 /// The flags that say how strictly to judge.
 struct JudgeOptions {
-    std::string profile = "default";
+    /// Text for oracle::Profile, or a file of it. Empty for what the backend declares.
+    std::string profile;
     bool exact = false;
+    bool allowsInconclusive = false;
 
     Options options();
     /// The flags again, for a command that repeats a failure.
     std::vector<std::string> arguments() const;
-    /// "profile default", or "exact bits".
-    std::string description() const;
 };
 
 class Judge {
 public:
-    explicit Judge(JudgeOptions options, Index maxCaseBytes = format::defaultMaxCaseBytes)
-        : options_(std::move(options)), maxCaseBytes_(maxCaseBytes) {}
+    /// --profile takes the place of what the backend has declared. Throws InvalidArgument or FormatError for a bad one.
+    explicit Judge(JudgeOptions options, Index maxCaseBytes = format::defaultMaxCaseBytes,
+                   const std::string& declaredProfile = "");
+
+    const JudgeOptions& options() const { return options_; }
+    const oracle::Profile& profile() const { return profile_; }
+    /// "profile default", or "exact bits".
+    const std::string& description() const { return description_; }
 
     /// A case's own tolerance binds the reference; all else is held to the oracle's bounds.
     /// Throws FormatError or InvalidArgument when the case itself is at fault.
     Outcome judge(const format::Case& testCase, format::Result result, bool isFromReference = false);
 
 private:
+    void judgeOutputs(const format::Case& testCase, format::Buffers outputs, bool isFromReference, Outcome& outcome);
     void judgeRefusal(const format::Case& testCase, const format::Result& result, bool isFromReference,
                       Outcome& outcome);
     void judgeByOracle(const format::Case& testCase, format::Buffers outputs, Outcome& outcome);
@@ -36,11 +43,10 @@ private:
 
     JudgeOptions options_;
     Index maxCaseBytes_;
+    oracle::Profile profile_;
+    std::string description_;
     /// Opened when first needed.
     std::unique_ptr<Backend> reference_;
 };
-
-/// "E_INVALIDARG: <message>"
-std::string describeError(const format::Result& result);
 
 } // namespace dmlref::conformance

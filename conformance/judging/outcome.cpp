@@ -1,15 +1,23 @@
 #include "judging/outcome.h"
 
+#include "backends/backend.h"
+#include "command/terminal.h"
+
 #include <algorithm>
 
 namespace dmlref::conformance {
 namespace {
 
-HeatMap heatMapOf(std::span<const float> errorOverBound, Index lastSize) {
+HeatMap heatMapOf(std::span<const float> errorOverBound, const std::vector<Index>& sizes) {
     constexpr Index mostRows = 48;
     constexpr Index mostColumns = 96;
+    Index axis = std::ssize(sizes) - 1;
+    while (axis > 0 && sizes[axis] == 1) {
+        --axis;
+    }
+    const Index lastSize = sizes[axis];
     const Index rows = std::ssize(errorOverBound) / lastSize;
-    HeatMap map{std::min(rows, mostRows), std::min(lastSize, mostColumns)};
+    HeatMap map{std::min(rows, mostRows), std::min(lastSize, mostColumns), axis};
     map.cells.resize(map.rows * map.columns);
     for (Index position = 0; position < rows * lastSize; ++position) {
         const Index row = position / lastSize * map.rows / rows;
@@ -20,7 +28,30 @@ HeatMap heatMapOf(std::span<const float> errorOverBound, Index lastSize) {
     return map;
 }
 
+std::string figuresOf(const Outcome& outcome) {
+    const oracle::Verdict& verdict = outcome.verdict;
+    if (verdict.tensors.empty()) {
+        return "";
+    }
+    return fmt::format("arithmetic: {}; unconstrained: {:.3g}%; resolution: {:.2g}{}", outcome.arithmetic,
+                       100 * verdict.unconstrainedShare(), verdict.resolution(),
+                       verdict.estimated ? "; the limits are estimates" : "");
+}
+
 } // namespace
+
+const char* nameOf(Status status) {
+    constexpr const char* names[] = {"pass", "fail", "skip", "inconclusive"};
+    return names[static_cast<int>(status)];
+}
+
+std::string describeError(const format::Result& result) {
+    return result.error + (result.message.empty() ? "" : ": " + result.message);
+}
+
+Failure failureOf(std::string_view error) {
+    return error.empty() || isRefusal(error) ? Failure::Wrong : error == notRun ? Failure::NoResult : Failure::Crash;
+}
 
 Outcome Outcome::of(const format::Case& testCase) {
     Outcome outcome{.name = testCase.name, .operatorName = testCase.operatorName()};
@@ -38,37 +69,52 @@ Outcome Outcome::of(const format::Case& testCase) {
     return outcome;
 }
 
-void Outcome::fail(const std::string& reason) {
-    message += (message.empty() ? "" : "; ") + reason;
+void Outcome::fail(const std::string& reason, Failure kind) {
+    if (status == Status::Inconclusive) {
+        message.clear();
+    }
+    message += (message.empty() || reason.empty() ? "" : "; ") + reason;
     status = Status::Fail;
+    failure = std::max(failure, kind);
 }
 
-bool Outcome::record(oracle::Verdict compared, const std::string& reason) {
+void Outcome::failWith(const format::Result& result) {
+    backendError = result.error;
+    fail("failed with " + describeError(result), failureOf(result.error));
+}
+
+void Outcome::skip(std::string reason) {
+    status = Status::Skip;
+    message = std::move(reason);
+}
+
+void Outcome::record(oracle::Verdict compared, const std::string& reason) {
     errorOverBound = std::max(errorOverBound.value_or(0), compared.errorOverBound());
-    if (compared.passed()) {
-        return true;
-    }
-    fail(reason);
     verdict = std::move(compared);
-    std::erase_if(verdict.tensors, [](const oracle::TensorVerdict& tensor) { return tensor.passed(); });
+    heatMaps.clear();
     for (oracle::TensorVerdict& tensor : verdict.tensors) {
-        heatMaps.push_back(heatMapOf(tensor.errorOverBound, tensor.sizes.back()));
+        heatMaps.push_back(tensor.failed() ? heatMapOf(tensor.errorOverBound, tensor.sizes) : HeatMap());
         tensor.errorOverBound = std::vector<float>();
     }
-    return false;
+    if (verdict.status() == oracle::Status::Fail) {
+        fail(reason);
+    } else if (verdict.status() == oracle::Status::Inconclusive && status == Status::Pass) {
+        status = Status::Inconclusive;
+        message = verdict.reason();
+    }
 }
 
 std::string explanationOf(const Outcome& outcome) {
-    std::string details = outcome.verdict.passed() ? "" : oracle::toString(outcome.verdict);
+    if (outcome.status == Status::Pass) {
+        return figuresOf(outcome);
+    }
+    std::string details = outcome.verdict.firstFailure() != nullptr ? oracle::toString(outcome.verdict)
+                          : outcome.verdict.tensors.empty()         ? ""
+                                                                    : figuresOf(outcome) + '\n';
     details += outcome.shrunkFile.empty() ? "" : "Shrunk to: " + outcome.shrunkFile + '\n';
     details += outcome.repeatCommand.empty() ? "" : "Repeat: " + outcome.repeatCommand + '\n';
-    std::string text = outcome.message;
-    for (std::size_t start = 0; start < details.size();) {
-        const std::size_t end = details.find('\n', start);
-        text += "\n  " + details.substr(start, end - start);
-        start = end + 1;
-    }
-    return text;
+    return details.empty() ? outcome.message
+                           : outcome.message + '\n' + indented(details.substr(0, details.size() - 1), 2);
 }
 
 } // namespace dmlref::conformance

@@ -43,6 +43,7 @@ std::string tensorJson(const oracle::TensorVerdict& tensor) {
         .addText("data_type", toString(tensor.type))
         .add("sizes", toString(tensor.sizes));
     object.add("elements", std::to_string(tensor.elements)).add("failing", std::to_string(tensor.failing));
+    object.add("unconstrained", std::to_string(tensor.unconstrained)).add("resolution", jsonNumber(tensor.resolution));
     if (tensor.failing > 0) {
         object.add("worst", elementJson(tensor.worst));
     }
@@ -53,12 +54,44 @@ std::string tensorJson(const oracle::TensorVerdict& tensor) {
     return object.add("likely_causes", textList(tensor.likelyCauses)).text();
 }
 
+void addVerdict(const oracle::Verdict& verdict, JsonObject& object) {
+    object.add("unconstrained_share", jsonNumber(verdict.unconstrainedShare()));
+    object.add("resolution", jsonNumber(verdict.resolution())).add("estimated", verdict.estimated ? "true" : "false");
+    object.addText("passes_under", verdict.passesUnder).addText("overflowing_node", verdict.overflowingNode);
+    if (verdict.passed()) {
+        return;
+    }
+    std::vector<std::string> tensors;
+    for (const oracle::TensorVerdict& tensor : verdict.tensors) {
+        if (!tensor.passed()) {
+            tensors.push_back(tensorJson(tensor));
+        }
+    }
+    std::vector<std::string> readings;
+    std::vector<std::string> ids;
+    for (const oracle::Reading& reading : verdict.readings) {
+        readings.push_back(reading.text);
+        ids.push_back(reading.id);
+    }
+    object.add("tensors", jsonList(tensors)).add("readings", textList(readings)).add("reading_ids", textList(ids));
+}
+
+std::string groupJson(const FailureGroup& group, const Report& report) {
+    std::vector<std::string> names;
+    for (const Index index : group.cases) {
+        names.push_back(report.outcomes[index].name);
+    }
+    return JsonObject()
+        .addText("title", group.title)
+        .add("facts", textList(group.facts))
+        .add("cases", textList(names))
+        .text();
+}
+
 std::string outcomeJson(const Outcome& outcome) {
     JsonObject object;
     object.add("name", jsonString(outcome.name));
-    object.addText("status", outcome.status == Status::Pass   ? "pass"
-                             : outcome.status == Status::Fail ? "fail"
-                                                              : "skip");
+    object.addText("status", nameOf(outcome.status));
     object.addText("operator", outcome.operatorName).addText("data_type", outcome.dataType);
     object.addText("message", outcome.message);
     if (outcome.isKnownFailure) {
@@ -68,15 +101,7 @@ std::string outcomeJson(const Outcome& outcome) {
         object.add("error_over_bound", jsonNumber(*outcome.errorOverBound));
     }
     if (!outcome.verdict.tensors.empty()) {
-        std::vector<std::string> tensors;
-        for (const oracle::TensorVerdict& tensor : outcome.verdict.tensors) {
-            tensors.push_back(tensorJson(tensor));
-        }
-        std::vector<std::string> readings;
-        for (const oracle::Reading& reading : outcome.verdict.readings) {
-            readings.push_back(reading.text);
-        }
-        object.add("tensors", jsonList(tensors)).add("readings", textList(readings));
+        addVerdict(outcome.verdict, object.addText("arithmetic", outcome.arithmetic));
     }
     if (outcome.medianSeconds) {
         object.add("median_ms", fmt::format("{:.6g}", *outcome.medianSeconds * 1e3));
@@ -92,15 +117,24 @@ std::string jsonReport(const Report& report) {
     const Tally tally = report.tally();
     JsonObject summary;
     summary.add("passed", std::to_string(tally.passed)).add("failed", std::to_string(tally.failed));
-    summary.add("skipped", std::to_string(tally.skipped));
+    summary.add("skipped", std::to_string(tally.skipped)).add("inconclusive", std::to_string(tally.inconclusive));
+    std::vector<std::string> groups;
+    for (const FailureGroup& group : report.groups) {
+        groups.push_back(groupJson(group, report));
+    }
     std::vector<std::string> cases;
     for (const Outcome& outcome : report.outcomes) {
         cases.push_back(outcomeJson(outcome));
     }
     JsonObject document;
     document.addText("format", "dmlref-report/1").addText("backend", report.backend);
-    document.addText("criterion", report.criterion).add("summary", summary.text());
-    return document.add("errors", textList(report.errors)).add("cases", jsonList(cases, 2)).text(0) + '\n';
+    document.addText("criterion", report.criterion).addText("profile", report.profile).add("summary", summary.text());
+    document.addText("suggested_profile", report.suggestion.profile);
+    if (report.isInterrupted) {
+        document.add("interrupted", "true");
+    }
+    document.add("errors", textList(report.errors)).add("warnings", textList(report.warnings));
+    return document.add("groups", jsonList(groups, 2)).add("cases", jsonList(cases, 2)).text(0) + '\n';
 }
 
 } // namespace dmlref::conformance

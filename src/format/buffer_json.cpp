@@ -1,5 +1,6 @@
 #include "format/buffer_json.h"
 
+#include "format/hash.h"
 #include "format/json_text.h"
 #include "format/npy.h"
 #include "format/slots_json.h"
@@ -85,7 +86,10 @@ void requireCount(Index count, const TensorDesc& tensor) {
     }
 }
 
-Buffer readNpyFile(const Path& path, const TensorDesc& tensor) {
+Buffer readNpyFile(const Path& path, const TensorDesc& tensor, const FileGuard& guard) {
+    if (guard) {
+        guard(path);
+    }
     // Elements take at most 8 bytes, so a wrong file can be refused without filling memory with it.
     constexpr Index headerRoom = 1 << 20;
     std::error_code error;
@@ -104,21 +108,13 @@ Buffer readNpyFile(const Path& path, const TensorDesc& tensor) {
     });
 }
 
-/// FNV-1a
-std::uint64_t hashOf(std::string_view bytes) {
-    std::uint64_t hash = 0xcbf29ce484222325;
-    for (const unsigned char byte : bytes) {
-        hash = (hash ^ byte) * 0x100000001b3;
-    }
-    return hash;
-}
-
-std::string writeNpyFile(const Buffer& buffer, const TensorDesc& tensor, const Path& jsonFile) {
+std::string writeNpyFile(const Buffer& buffer, const TensorDesc& tensor, const NpyPlacement& npy) {
     const bool hasShape = tensor.strides.empty() && tensor.bufferElements() == buffer.count;
     const std::string bytes = npyBytes(buffer, hasShape ? tensor.sizes : std::vector<Index>());
-    const std::string relative = fmt::format("{}.data/{:016x}.npy", jsonFile.stem().string(), hashOf(bytes));
-    writeFile(jsonFile.parent_path() / relative, bytes);
-    return JsonObject().addText("sourcePath", relative).text();
+    const std::string relative = fmt::format("{}.data/{:016x}.npy", npy.file.stem().string(), hashOf(bytes));
+    const Path path = npy.file.parent_path() / relative;
+    writeFile(path, bytes);
+    return JsonObject().addText("sourcePath", npy.hasFullPaths ? path.string() : relative).text();
 }
 
 } // namespace
@@ -134,13 +130,13 @@ Buffer readValues(const Json& value, DataType type, Index maxCount) {
     return value.isList() ? readList(value, type) : readSequence(value, type, count);
 }
 
-Buffer readBuffer(const Json& value, const TensorDesc& tensor, const Path& folder) {
+Buffer readBuffer(const Json& value, const TensorDesc& tensor, const Path& folder, const FileGuard& guard) {
     try {
         if (bitsOf(tensor.type) != 0 && value.isObject() && value.find("sourcePath")) {
             value.allowKeys({"sourcePath"});
             std::string relative = value["sourcePath"].text();
             std::replace(relative.begin(), relative.end(), '\\', '/'); // a file written on Windows
-            return withinPlaceOf(value, [&] { return readNpyFile(folder / relative, tensor); });
+            return withinPlaceOf(value, [&] { return readNpyFile(folder / relative, tensor, guard); });
         }
         const Index count = countOf(value);
         withinPlaceOf(value, [&] { requireCount(count, tensor); });
@@ -150,10 +146,10 @@ Buffer readBuffer(const Json& value, const TensorDesc& tensor, const Path& folde
     }
 }
 
-Buffers readBuffers(const Json& object, std::span<const Slot> slots, const Path& folder) {
+Buffers readBuffers(const Json& object, std::span<const Slot> slots, const Path& folder, const FileGuard& guard) {
     Buffers buffers;
     forEachSlotValue(object, slots, [&](Index slot, const Json& value) {
-        buffers[slots[slot].name] = readBuffer(value, *slots[slot].tensor, folder);
+        buffers[slots[slot].name] = readBuffer(value, *slots[slot].tensor, folder, guard);
     });
     return buffers;
 }
@@ -174,7 +170,7 @@ std::string buffersJson(const Buffers& buffers, std::span<const Slot> slots, con
         if (found != buffers.end() && slots[slot].tensor != nullptr) {
             const Buffer& buffer = found->second;
             const bool isInline = buffer.count < npy.fromElements || !buffer.ignored.empty();
-            values[slot] = isInline ? bufferJson(buffer) : writeNpyFile(buffer, *slots[slot].tensor, npy.file);
+            values[slot] = isInline ? bufferJson(buffer) : writeNpyFile(buffer, *slots[slot].tensor, npy);
         }
     }
     return slotValuesJson(slots, values, indent);

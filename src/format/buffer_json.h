@@ -11,10 +11,10 @@ Buffer readValues(const Json& value, DataType type, Index maxCount);
 
 /// readValues, or {"sourcePath"} relative to `folder`. There must be exactly as many elements as the tensor's buffer
 /// has.
-Buffer readBuffer(const Json& value, const TensorDesc& tensor, const Path& folder);
+Buffer readBuffer(const Json& value, const TensorDesc& tensor, const Path& folder, const FileGuard& guard = {});
 
 /// The object under "inputs", "expected" or "outputs". It may leave slots out.
-Buffers readBuffers(const Json& object, std::span<const Slot> slots, const Path& folder);
+Buffers readBuffers(const Json& object, std::span<const Slot> slots, const Path& folder, const FileGuard& guard = {});
 
 /// A flat list, with null for ignored elements.
 std::string bufferJson(const Buffer& buffer);
@@ -25,6 +25,8 @@ struct NpyPlacement {
     Path file;
     /// A buffer with at least this many elements, none of them ignored, becomes a .npy file.
     Index fromElements = INT64_MAX;
+    /// For JSON that goes through a pipe: a "sourcePath" then starts with the folder of `file`.
+    bool hasFullPaths = false;
 };
 
 /// The inverse of readBuffers. A .npy file is named after its content, so that writing one never changes what an

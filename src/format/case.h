@@ -62,6 +62,8 @@ struct Result {
     std::string unsupported;
     /// The outputs around which the backend changed memory.
     std::vector<std::string> overruns;
+    /// fingerprintOf the case that it was computed from, if that was recorded.
+    std::string fingerprint;
 };
 
 } // namespace dmlref::format

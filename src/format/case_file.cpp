@@ -92,15 +92,15 @@ void readBindings(const Json& object, Case& result) {
     }
 }
 
-void readData(const Json& object, const Path& folder, Case& result) {
+void readData(const Json& object, const Path& folder, const FileGuard& guard, Case& result) {
     if (const std::optional<Json> inputs = object.find("inputs")) {
-        result.inputs = readBuffers(*inputs, allSlots(result), folder);
+        result.inputs = readBuffers(*inputs, allSlots(result), folder, guard);
         for (auto& input : result.inputs) {
             input.second.ignored.clear(); // a null is a gap, or an element that does not matter: 0 will do
         }
     }
     if (const std::optional<Json> expected = object.find("expected")) {
-        result.expected = readBuffers(*expected, result.outputSlots(), folder);
+        result.expected = readBuffers(*expected, result.outputSlots(), folder, guard);
     }
 }
 
@@ -112,6 +112,30 @@ std::string bySlotJson(const std::map<std::string, Value>& values, std::span<con
         texts.push_back(found == values.end() ? "" : toJson(found->second));
     }
     return slotValuesJson(slots, texts);
+}
+
+/// The one field with which a few bytes of desc can ask for days of work. A sample counts as the memory that judging
+/// it takes.
+void requireFewSamples(const OperatorDesc& desc, Index maxCaseBytes) {
+    constexpr Index alwaysAllowed = 16;
+    constexpr Index bytesPerSample = 64;
+    constexpr std::string_view field = "MinimumSamplesPerOutput";
+    if (desc.schema->indexOf(field) < 0 || desc[field].integers[0] <= alwaysAllowed) {
+        return;
+    }
+    const Index perAxis = desc[field].integers[0];
+    double samples = std::pow(static_cast<double>(perAxis), 2);
+    for (const TensorDesc& pooled :
+         desc[desc.schema->indexOf("OutputTensor") < 0 ? "InputGradientTensor" : "OutputTensor"].tensors) {
+        for (const Index size : pooled.sizes) {
+            samples *= static_cast<double>(size);
+        }
+    }
+    if (const Index limit = maxCaseBytes / bytesPerSample; samples > static_cast<double>(limit)) {
+        throw FormatError(
+            fmt::format("{} is {}, which makes {:.3g} samples: the limit for a case is {} (--max-case-mib raises it)",
+                        field, perAxis, samples, limit));
+    }
 }
 
 std::string textMember(const Json& object, std::string_view key) {
@@ -147,13 +171,22 @@ void requireWithinLimit(const Case& value, Index maxCaseBytes) {
         throw FormatError(fmt::format("its tensors take {:.0f} MiB: the limit for a case is {} MiB (--max-case-mib)",
                                       std::ceil(bytes / 0x1p20), maxCaseBytes >> 20));
     }
+    for (const OperatorDesc* desc : value.descs()) {
+        requireFewSamples(*desc, maxCaseBytes);
+    }
 }
 
-Json listInDocument(const Json& document, std::string_view tag, std::string_view key) {
+Json listInDocument(const Json& document, std::string_view tag, std::string_view key,
+                    std::vector<std::string> otherKeys) {
+    if (!document.isObject() || !document.find("format")) {
+        throw FormatError(fmt::format(R"(it is {} without "format": it must be {{"format": "{}", "{}": [...]}})",
+                                      document.isList() ? "a bare list" : "JSON", tag, key));
+    }
     if (const Json format = document["format"]; format.text() != tag) {
         format.refuse(fmt::format("it must be \"{}\"", tag));
     }
-    document.allowKeys({"format", std::string(key), "backend", "source", "note", "$schema"});
+    otherKeys.insert(otherKeys.begin(), {"format", std::string(key), "backend", "source", "note", "$schema"});
+    document.allowKeys(otherKeys);
     const Json list = document[key];
     if (!list.isList()) {
         list.refuse("it must be a list");
@@ -161,7 +194,7 @@ Json listInDocument(const Json& document, std::string_view tag, std::string_view
     return list;
 }
 
-Case readCase(const Json& object, const Path& folder, Index maxCaseBytes) {
+Case readCase(const Json& object, const Path& folder, Index maxCaseBytes, const FileGuard& guard) {
     object.allowKeys({"name", "type", "desc", "graph", "inputs", "expected", "tolerance", "executionFlags",
                       "bindingOffsets", "inPlace", "error", "source", "note"});
     Case result{.name = object["name"].text()};
@@ -196,7 +229,7 @@ Case readCase(const Json& object, const Path& folder, Index maxCaseBytes) {
             requireCountsMatch(*result.desc, object["desc"]);
         }
         requireWithinLimit(result, maxCaseBytes);
-        readData(object, folder, result);
+        readData(object, folder, guard, result);
     }
     return result;
 }
@@ -216,9 +249,9 @@ std::string CaseFile::operatorName(Index position) const {
     return schema != nullptr ? schema->name : object.isObject() && object.find("graph") ? "GRAPH" : "";
 }
 
-Case CaseFile::load(Index position, Index maxCaseBytes) const {
+Case CaseFile::load(Index position, Index maxCaseBytes, const FileGuard& guard) const {
     return within(fmt::format("{}: case {}", path_.string(), name(position)),
-                  [&] { return readCase(cases_.at(position).asRoot(), path_.parent_path(), maxCaseBytes); });
+                  [&] { return readCase(cases_.at(position).asRoot(), path_.parent_path(), maxCaseBytes, guard); });
 }
 
 std::vector<Case> readCases(const Path& path) {

@@ -13,10 +13,12 @@ constexpr Index defaultMaxCaseBytes = Index{2} << 30;
 void requireWithinLimit(const Case& value, Index maxCaseBytes);
 
 /// The list under `key` in a case or result file, whose "format" must be `tag`.
-Json listInDocument(const Json& document, std::string_view tag, std::string_view key);
+Json listInDocument(const Json& document, std::string_view tag, std::string_view key,
+                    std::vector<std::string> otherKeys = {});
 
 /// One case's object. Its .npy paths are relative to `folder`. Inputs may be missing: whoever runs the case decides.
-Case readCase(const Json& object, const Path& folder, Index maxCaseBytes = defaultMaxCaseBytes);
+Case readCase(const Json& object, const Path& folder, Index maxCaseBytes = defaultMaxCaseBytes,
+              const FileGuard& guard = {});
 
 /// A parsed file whose cases are decoded one at a time, so that a bad one spoils no other and only one is in memory.
 class CaseFile {
@@ -29,7 +31,7 @@ public:
     /// These two never throw. A case without a name is called like "file.json#3"; an unknown operator is "".
     std::string name(Index position) const;
     std::string operatorName(Index position) const;
-    Case load(Index position, Index maxCaseBytes = defaultMaxCaseBytes) const;
+    Case load(Index position, Index maxCaseBytes = defaultMaxCaseBytes, const FileGuard& guard = {}) const;
 
 private:
     Path path_;

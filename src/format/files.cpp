@@ -1,7 +1,10 @@
 #include "format/files.h"
 
+#include "format/hash.h"
+
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <atomic>
 #include <cctype>
 #include <cerrno>
@@ -12,6 +15,7 @@
 #ifdef _WIN32
 #include <process.h>
 #else
+#include <sys/resource.h>
 #include <unistd.h>
 #endif
 
@@ -30,6 +34,16 @@ std::FILE* openFile(const Path& path, bool forWriting) {
 
 std::string lastError() {
     return std::generic_category().message(errno);
+}
+
+/// Writing past it would raise a signal that ends the program, and a library must not take over signals.
+std::uint64_t fileSizeLimit() {
+#ifndef _WIN32
+    if (rlimit limit{}; getrlimit(RLIMIT_FSIZE, &limit) == 0) {
+        return limit.rlim_cur;
+    }
+#endif
+    return UINT64_MAX;
 }
 
 Path temporaryBeside(const Path& path) {
@@ -57,6 +71,29 @@ std::string readFile(const Path& path) {
     return bytes;
 }
 
+void requireUtf8(std::string_view text) {
+    const std::string_view start = text.substr(0, 4);
+    const auto zeros = std::count(start.begin(), start.end(), '\0');
+    const bool hasWideMark =
+        start.starts_with("\xff\xfe") || start.ends_with("\xfe\xff") || start.starts_with("\xfe\xff");
+    if (hasWideMark || (zeros == 2 && start[0] != start[1]) || zeros == 3) {
+        throw FormatError(fmt::format("the text is in UTF-{}: it must be UTF-8. Windows PowerShell's > writes UTF-16; "
+                                      "use | Out-File -Encoding utf8 in its place",
+                                      zeros >= (hasWideMark ? 2 : 3) ? 32 : 16));
+    }
+    if (text.find('\0') != std::string_view::npos) {
+        throw FormatError("it holds a zero byte: it must be text in UTF-8");
+    }
+}
+
+std::string readText(const Path& path) {
+    constexpr std::string_view byteOrderMark = "\xef\xbb\xbf";
+    std::string text = readFile(path);
+    within(path.string(), [&] { requireUtf8(text); });
+    text.erase(0, text.starts_with(byteOrderMark) ? byteOrderMark.size() : 0);
+    return text;
+}
+
 AtomicFile::AtomicFile(const Path& path) : path_(path) {
     std::error_code error;
     const fs::file_status status = fs::status(path, error);
@@ -79,6 +116,10 @@ AtomicFile::~AtomicFile() {
     if (file_ != nullptr) {
         std::fclose(file_);
     }
+    abandon();
+}
+
+void AtomicFile::abandon() const {
     if (!temporary_.empty()) {
         std::error_code ignored;
         fs::remove(temporary_, ignored);
@@ -86,6 +127,10 @@ AtomicFile::~AtomicFile() {
 }
 
 void AtomicFile::write(std::string_view bytes) {
+    size_ += bytes.size();
+    if (!temporary_.empty() && size_ > fileSizeLimit()) {
+        fail(fmt::format("File too large: the limit on file sizes is {} bytes (ulimit -f)", fileSizeLimit()));
+    }
     if (std::fwrite(bytes.data(), 1, bytes.size(), file_) != bytes.size()) {
         fail(lastError());
     }
@@ -123,7 +168,8 @@ std::string safeFileName(std::string_view name) {
             letter = '-';
         }
     }
-    return safe;
+    const bool isAscii = std::all_of(name.begin(), name.end(), [](unsigned char letter) { return letter < 128; });
+    return isAscii && name.size() <= maxLength ? safe : fmt::format("{}-{:016x}", safe, hashOf(name));
 }
 
 } // namespace dmlref::format

@@ -164,6 +164,7 @@ std::string jsonString(std::string_view text) {
 }
 
 Json Json::parse(std::string_view text) {
+    requireUtf8(text);
     const auto root = std::make_shared<Value>();
     Builder builder(*root);
     Value::sax_parse(withoutDialect(text), &builder, Value::input_format_t::json, /*strict=*/true,
@@ -312,6 +313,13 @@ Scalar Json::scalar(DataType type) const {
         }
     }
     refuse(fmt::format("{} holds whole numbers from {} to {}", type, lowestOf(type), highestOf(type)));
+}
+
+Json Json::without(const std::string& key) const {
+    require(isObject(), "it must be an object");
+    const auto copy = std::make_shared<Value>(*value_);
+    copy->erase(key);
+    return {copy, copy.get()};
 }
 
 std::string Json::dump() const {

@@ -52,6 +52,9 @@ public:
     /// Rounded to `type`, to nearest even. Integers are exact, and refused when out of range.
     Scalar scalar(DataType type) const;
 
+    /// A copy of an object, less one member.
+    Json without(const std::string& key) const;
+
     /// As plain JSON on one line.
     std::string dump() const;
 

@@ -2,7 +2,10 @@
 
 import json
 import os
+import resource
+import shlex
 import subprocess
+import sys
 import tempfile
 import unittest
 from pathlib import Path
@@ -50,6 +53,19 @@ def copy_case(values, data_type="FLOAT32", sizes=None, name="copy", **more):
     }
 
 
+def result(name, values):
+    return {"name": name, "outputs": {"OutputTensor": values}}
+
+
+def runner(**greeting):
+    """The flags for the adding runner."""
+    return ["--backend", shlex.join(["exec", sys.executable, str(HERE / "adding_runner.py"), json.dumps(greeting)])]
+
+
+def limited(kind, value):
+    return {"preexec_fn": lambda: resource.setrlimit(kind, (value, value))}
+
+
 def cases_text(*cases):
     return json.dumps({"format": "dmlref-cases/1", "cases": cases}, indent=1)
 
@@ -74,8 +90,8 @@ class CommandTest(unittest.TestCase):
     def cases(self, *cases, name="cases.json"):
         return self.write(name, cases_text(*cases))
 
-    def results(self, *results):
-        return self.write("results.json", json.dumps({"format": "dmlref-results/1", "results": results}))
+    def results(self, *results, name="results.json"):
+        return self.write(name, json.dumps({"format": "dmlref-results/1", "results": results}))
 
     def dmlref(self, *arguments, status=0, environment=None, **options):
         """Checks the exit status, and returns all that was printed."""

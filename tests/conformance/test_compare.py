@@ -6,11 +6,7 @@ import subprocess
 from html.parser import HTMLParser
 from xml.etree import ElementTree
 
-from harness import HERE, PROGRAM, CommandTest, add_case, copy_case, invalid_case, tensor, wrong_case
-
-
-def result(name, values):
-    return {"name": name, "outputs": {"OutputTensor": values}}
+from harness import HERE, PROGRAM, CommandTest, add_case, copy_case, invalid_case, result, tensor, wrong_case
 
 
 class Compare(CommandTest):
@@ -56,8 +52,8 @@ class Compare(CommandTest):
 
     def test_missing_results(self):
         cases = self.cases(add_case(), add_case("missing"))
-        results = self.results(result("add", [11, 22, 33, 44]), result("stray", []))
-        self.assert_says(self.dmlref("compare", cases, results, status=1), "FAIL missing", "such as stray")
+        results = self.results(result("add", [11, 22, 33, 44]))
+        self.assertIn("FAIL missing", self.dmlref("compare", cases, results, status=1))
         self.assertEqual(self.statuses("compare", cases, results, "--allow-missing")["missing"], "skip")
         self.assertIn("nothing was judged", self.dmlref("compare", cases, self.results(), "--allow-missing", status=2))
 
@@ -127,7 +123,7 @@ class Reports(CommandTest):
     def test_json(self):
         self.report("r.json", add_case(), wrong_case(self.NAME))
         report = self.read("r.json")
-        self.assertEqual(report["summary"], {"passed": 1, "failed": 1, "skipped": 0})
+        self.assertEqual(report["summary"], {"passed": 1, "failed": 1, "skipped": 0, "inconclusive": 0})
         self.assertEqual(report["cases"][1]["name"], self.NAME)
         worst = report["cases"][1]["tensors"][0]["worst"]
         self.assertEqual((worst["coordinates"], worst["actual"], worst["ulp_error"]), ([1, 0], 33, 2**17))
@@ -151,7 +147,8 @@ class Reports(CommandTest):
     def test_html_stands_alone_and_keeps_text_as_text(self):
         page = Page(self.report("r.html", copy_case([1], "INT8"), wrong_case(self.NAME)))
         self.assert_says(page.text, self.NAME, "ELEMENT_WISE_IDENTITY", "INT8", "FLOAT32", "1 of 1")
-        self.assertNotIn("script", [tag for tag, _ in page.tags])
+        self.assertEqual([tag for tag, _ in page.tags].count("script"), 1)
+        self.assert_says(page.text, '"Sizes": [2, 2]', "BTensor: 10, 20, 30, 40")
         links = [attributes[key] for _, attributes in page.tags for key in ("href", "src") if key in attributes]
         self.assertEqual(links, ["#" + attributes["id"] for _, attributes in page.tags if "id" in attributes])
 
@@ -160,6 +157,7 @@ class Reports(CommandTest):
         case["expected"] = {"OutputTensor": [1] * (96 * 960 - 1) + [2]}
         html = self.report("r.html", case)
         self.assertIn('d="M95 47.5H96"', html)
+        self.assert_says(html, "<span>95</span>", "<span>959</span>", "axis 1 across, axis 0 down")
         self.assertLess(len(re.search("<svg.*</svg>", html)[0]), 2000)
 
 

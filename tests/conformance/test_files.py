@@ -7,16 +7,12 @@ import struct
 import subprocess
 import unittest
 
-from harness import PROGRAM, CommandTest, add_case, cases_text, copy_case, tensor
+from harness import PROGRAM, CommandTest, add_case, cases_text, copy_case, limited, tensor
 
 try:
     import numpy as np
 except ImportError:
     np = None
-
-
-def limited(kind, value):
-    return {"preexec_fn": lambda: resource.setrlimit(kind, (value, value))}
 
 
 class Numbers(CommandTest):
@@ -79,7 +75,7 @@ class Dialects(CommandTest):
         for text, message in [
             (clean[:-30], "line"),
             ("", "not JSON"),
-            (clean.encode("utf-16"), "UTF-8"),
+            (clean.encode("utf-16"), "UTF-16"),
             (clean.replace("cases/1", "cases/2"), "dmlref-cases/1"),
             (clean.replace('"ulp": 0', '"ulp": 0, "ulp": 9'), "cases[0].tolerance.ulp is given twice"),
             ("[" * 1_000_000, "at most 64 deep"),
@@ -122,7 +118,8 @@ class BadCases(CommandTest):
         for number, message in enumerate(table):
             self.assert_says(rows[f"bad{number}"]["message"], f"cases.json: case bad{number}:", message)
         self.assertIn("earlier case", rows["add"]["message"])
-        self.assertEqual(self.read("report.json")["summary"], {"passed": 1, "failed": len(table) + 2, "skipped": 0})
+        summary = self.read("report.json")["summary"]
+        self.assertEqual((summary["passed"], summary["failed"]), (1, len(table) + 2))
 
     def test_run_writes_the_others(self):
         self.dmlref("run", self.cases(add_case("bad", type="?"), add_case()), "--out", "out.json", status=1)

@@ -1,15 +1,20 @@
 """Backends in another process."""
 
+import json
 import os
 import shlex
 import signal
 import subprocess
-import sys
 import time
 
-from harness import HERE, PROGRAM, CommandTest, add_case, invalid_case, tensor
+from harness import HERE, PROGRAM, CommandTest, add_case, invalid_case, runner, tensor
 
-RUNNER = ["--backend", shlex.join(["exec", sys.executable, str(HERE / "adding_runner.py")])]
+RUNNER = runner()
+
+
+def large_case():
+    inputs = {name: {"valueCount": 1024, "valueStart": 20, "valueDelta": len(name)} for name in ("ATensor", "BTensor")}
+    return add_case("large", desc=dict.fromkeys(add_case()["desc"], tensor([32, 32])), inputs=inputs, expected=None)
 
 
 class Runner(CommandTest):
@@ -24,11 +29,11 @@ class Runner(CommandTest):
 
     def test_a_breakdown_fails_only_its_case(self):
         messages = {"crash": "signal 9", "garbage": "not JSON", "renamed": "another"}
-        cases = [case for name in messages for case in (add_case(name), add_case("after " + name))]
+        cases = [case for name in messages for case in (add_case(name), add_case(name + " is over"))]
         rows = self.rows("check", self.cases(*cases), *RUNNER, status=1)
         for name, message in messages.items():
             self.assertIn(message, rows[name]["message"])
-            self.assertEqual(rows["after " + name]["status"], "pass")
+            self.assertEqual(rows[name + " is over"]["status"], "pass")
 
     def test_a_crash_is_no_refusal(self):
         self.dmlref("check", self.cases(invalid_case("crash")), *RUNNER, status=1)
@@ -53,8 +58,20 @@ class Runner(CommandTest):
         self.assertRaises(ProcessLookupError, os.kill, self.starts()[0], 0)
 
     def test_dmlref_serves_as_a_runner(self):
-        runner = shlex.join([PROGRAM, "serve"])
-        self.assertIn("6 passed", self.dmlref("check", HERE / "fixtures/cases-1.json", "--backend", runner, "--exact"))
+        serve = ["--backend", shlex.join([PROGRAM, "serve"]), "--exact"]
+        self.assertIn(
+            "7 passed", self.dmlref("check", HERE / "fixtures/cases-1.json", self.cases(large_case()), *serve)
+        )
+
+    def test_large_tensors_travel_as_files_only_on_request(self):
+        (self.folder / "temp").mkdir()
+        for greeting in ({}, {"npy": True}):
+            check = ["check", self.cases(large_case(), add_case()), *runner(**greeting)]
+            self.assertIn("2 passed", self.dmlref(*check, environment={"TMPDIR": "temp"}))
+        requests = [json.loads(line) for line in (self.folder / "requests.jsonl").read_text().splitlines()]
+        self.assertEqual([type(request["inputs"]["ATensor"]) for request in requests], [list, list, dict, list])
+        self.assertEqual(["npyFolder" in request for request in requests], [False, False, True, True])
+        self.assertEqual(list((self.folder / "temp").iterdir()), [])
 
     def test_shrinking_finds_the_element_that_matters(self):
         case = add_case("a/b", inputs={"ATensor": list(range(40)), "BTensor": [0.5] * 40}, expected=None)

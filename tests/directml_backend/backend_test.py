@@ -41,10 +41,10 @@ CASES = [
 ]
 
 
-def check(library, adapter=ARGUMENTS.adapter):
+def check(library, adapter=ARGUMENTS.adapter, cases=CASES):
     """The finished process, and the report if there is one."""
     with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "cases.json").write_text(json.dumps({"format": "dmlref-cases/1", "cases": CASES}))
+        Path(folder, "cases.json").write_text(json.dumps({"format": "dmlref-cases/1", "cases": cases}))
         flags = ["--backend", "directml", "--library", library, "--adapter", adapter, "--report", "report.json"]
         done = subprocess.run(
             [*ARGUMENTS.dmlref, "check", "cases.json", *flags], cwd=folder, capture_output=True, text=True, timeout=300
@@ -67,6 +67,15 @@ class DirectMlBackendTest(unittest.TestCase):
         self.assertEqual([row["status"] for row in rows], expected, done.stdout + done.stderr)
         for index, words in {2: "DEVICE_REMOVED", 4: "DEVICE_REMOVED", 6: "feature level 5", 7: "UINT64"}.items():
             self.assertIn(words, json.dumps(rows[index]))
+
+    def test_an_unwritten_element_does_not_pass_for_the_poison(self):
+        poisoned = case("not", "ELEMENT_WISE_BIT_NOT", UNARY, "UINT8") | {"inputs": {"InputTensor": [255 - 0x7B] * 4}}
+        self.assertEqual(check(ARGUMENTS.library, cases=[poisoned])[0].returncode, 0)
+        row = check(ARGUMENTS.faulty_library, cases=[poisoned])[1]["cases"][0]
+        self.assertEqual((row["status"], row["message"]), ("fail", "2 elements were never written"))
+
+    def test_its_own_preset_is_the_default(self):
+        self.assertIn("profile directml", check(ARGUMENTS.library, cases=CASES[:1])[1]["criterion"])
 
     def test_bad_usage_is_explained(self):
         for library, adapter, words in [

@@ -1,5 +1,6 @@
 // A DirectML library with known faults, made of dmlref's:
 // - ELEMENT_WISE_ADD subtracts;
+// - ELEMENT_WISE_BIT_NOT writes only the first row of its 2 x 2 output;
 // - ELEMENT_WISE_ABS removes the Direct3D 12 device, and ELEMENT_WISE_CEIL the DirectML one;
 // - it claims feature level 4.0, and no UINT64.
 #include "com/object.h"
@@ -23,6 +24,14 @@ public:
         DML_OPERATOR_DESC changed = *desc;
         if (desc->Type == DML_OPERATOR_ELEMENT_WISE_ADD) {
             changed.Type = DML_OPERATOR_ELEMENT_WISE_SUBTRACT;
+        }
+        const UINT rowSizes[] = {1, 2};
+        const DML_BUFFER_TENSOR_DESC rowBuffer{
+            DML_TENSOR_DATA_TYPE_UINT8, DML_TENSOR_FLAG_NONE, 2, rowSizes, nullptr, 4, 0};
+        const DML_TENSOR_DESC row{DML_TENSOR_TYPE_BUFFER, &rowBuffer};
+        const DML_ELEMENT_WISE_BIT_NOT_OPERATOR_DESC firstRow{&row, &row};
+        if (desc->Type == DML_OPERATOR_ELEMENT_WISE_BIT_NOT) {
+            changed.Desc = &firstRow;
         }
         lastType_ = desc->Type;
         return sound_->CreateOperator(&changed, iid, result);
