@@ -133,13 +133,13 @@ Features goalsOf(const OperatorSchema& schema, const Scope& scope) {
         goals.add(Aspect::Bindings, "binding", "in place");
     }
     for (Index function = 0; function < std::ssize(schema.byFunction); ++function) {
-        for (const DataType type : typesIn(schema.byFunction[function].input)) {
+        for (const DataType type : typesIn(scope.typesAmong(schema.byFunction[function].input))) {
             goals.addFunctionType(function, type);
         }
     }
     if (schema.type == OperatorType::Cast) {
-        for (const DataType from : typesIn(schema.fields[0].types)) {
-            for (const DataType to : typesIn(schema.fields[1].types)) {
+        for (const DataType from : typesIn(scope.typesOf(schema.fields[0]))) {
+            for (const DataType to : typesIn(scope.typesOf(schema.fields[1]))) {
                 goals.add(Aspect::TypePairs, toString(from), to);
             }
         }
@@ -169,7 +169,7 @@ Features featuresOf(const format::Case& testCase) {
 
 Feature styleFeature(const OperatorDesc& desc, Style style) {
     const DataType type = leadingType(desc);
-    const bool isCommonFloat = type == DataType::Float32 || type == DataType::Float16;
+    const bool isCommonFloat = type == DataType::Float32 || isNarrowFloat(type);
     return {Aspect::Data,
             fmt::format("{} {} {}", desc.schema->name, nameOf(style), isCommonFloat ? toString(type) : "")};
 }

@@ -94,7 +94,8 @@ std::vector<DataType> typesIn(TypeSet types) {
 
 DataType commonestType(TypeSet types) {
     using enum DataType;
-    for (const DataType type : {Float32, Float16, Uint8, Int8, Uint32, Int32, Int64}) {
+    for (const DataType type :
+         {Float32, Float16, Bfloat16, Float8E4m3fn, Float8E5m2, Uint8, Int8, Uint32, Int32, Int64}) {
         if (contains(types, type)) {
             return type;
         }
@@ -136,6 +137,7 @@ Draft::Draft(const OperatorSchema& schema, Index elementBudget, Random& source, 
             drawPlainField(schema, field, desc_.fields[index]);
         }
     }
+    mixTypes();
 }
 
 Draft::Draft(const OperatorSchema& schema, Plan& given, Random& source, const Scope& within)
@@ -143,6 +145,22 @@ Draft::Draft(const OperatorSchema& schema, Plan& given, Random& source, const Sc
     for (Index index = 0; index < std::ssize(fields_); ++index) {
         planField(index);
     }
+    mixTypes();
+}
+
+void Draft::mixTypes() {
+    const TypeSet types = scope.typesOf(schema().fields[0]);
+    if (!scope.mixesTypes || !schema().mixesTypes || types == 0) {
+        return;
+    }
+    // A product's fields begin with its two operands, its addend and its output. Hardware widens a float8 product.
+    const TypeSet float8 = types & typeSet({DataType::Float8E4m3fn, DataType::Float8E5m2});
+    const TypeSet wide = types == float8 ? types : types & ~float8;
+    const TypeSet partners = bitsOf(fields_[0].type) == 8 ? float8 : types;
+    const TypeSet weights =
+        partners == typeSet({DataType::Float32}) ? partners : partners & ~typeSet({DataType::Float32});
+    fields_[1].type = plan != nullptr ? commonestType(weights) : random.pick(typesIn(partners));
+    fields_[2].type = fields_[3].type = plan != nullptr ? commonestType(wide) : random.pick(typesIn(wide));
 }
 
 void Draft::planField(Index index) {
@@ -190,7 +208,7 @@ void Draft::drawTypeAndRank(Index index) {
     } else {
         // Floats are where backends differ, so they get more than their share.
         const TypeSet all = scope.typesOf(field) != 0 ? scope.typesOf(field) : field.types;
-        const TypeSet floats = all & typeSet({DataType::Float32, DataType::Float16});
+        const TypeSet floats = all & withExtensions(typeSet({DataType::Float32, DataType::Float16}));
         const TypeSet types = floats != 0 && random.oneIn(3) ? floats : all;
         fields_[index].type = random.pick(typesIn(types));
     }

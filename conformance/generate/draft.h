@@ -115,6 +115,7 @@ private:
 
     const Field& field(std::string_view name) const { return fields_.at(schema().indexOf(name)); }
     Field& field(std::string_view name) { return fields_.at(schema().indexOf(name)); }
+    void mixTypes();
     void drawTypeAndRank(Index index);
     void drawPlainField(const OperatorSchema& owner, const FieldSchema& field, FieldValue& value);
     void planField(Index index);

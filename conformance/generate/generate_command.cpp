@@ -44,8 +44,11 @@ public:
             {"--count", &suite_.count, "Random cases per operator, or more where its coverage needs them.", "N"},
             {"--elements", &elements_,
              "Roughly the most elements that a tensor has. Without it, random cases have 1024.", "N"},
-            {"--type", &typeNames_, "Only cases whose tensors all have these types: FLOAT32,UINT32. May be repeated.",
+            {"--type", &typeNames_,
+             "Only cases whose tensors all have these types: FLOAT32,UINT32. BFLOAT16 and the FLOAT8 types come only "
+             "on request. May be repeated.",
              "TYPES"},
+            {"--mixed-types", &suite_.scope.mixesTypes, "Products whose tensors differ in type. Float8 implies it."},
             {"--min-rank", &suite_.scope.minRank, "Only tensors of at least this rank.", "N"},
             {"--max-rank", &suite_.scope.maxRank, "Only tensors of at most this rank.", "N"},
             {"--no-strides", &lacks_.strides, "Only packed tensors."},
@@ -121,6 +124,7 @@ private:
                 start = end + 1;
             }
         }
+        scope.mixesTypes |= (scope.types & typeSet({DataType::Float8E4m3fn, DataType::Float8E5m2})) != 0;
         scope.strides = !lacks_.strides;
         scope.fusion = !lacks_.fusion;
         scope.bindings = !lacks_.bindings;

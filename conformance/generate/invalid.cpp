@@ -143,7 +143,7 @@ std::string unknownEnum(OperatorDesc& desc, const Draft& draft) {
         return "";
     }
     const FieldSchema& field = desc.schema->fields[index];
-    desc.fields[index].integers = {std::ssize(field.enumeration->values)};
+    desc.fields[index].integers = {field.enumeration->valueCount(Extensions::Allowed)};
     return fmt::format("{} is no value of {}.", field.name, field.enumeration->name);
 }
 

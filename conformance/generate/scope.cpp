@@ -4,8 +4,12 @@
 
 namespace dmlref::generate {
 
+TypeSet Scope::typesAmong(TypeSet own) const {
+    return types == 0 ? own : withExtensions(own) & types;
+}
+
 TypeSet Scope::typesOf(const FieldSchema& field) const {
-    return types == 0 ? field.types : field.types & types;
+    return typesAmong(field.types);
 }
 
 Index Scope::nearestRank(const FieldSchema& field, Index rank) const {

@@ -6,8 +6,10 @@ namespace dmlref::generate {
 
 /// What the backend under test has. A suite stays within it.
 struct Scope {
-    /// Every tensor has one of these types. None means any.
+    /// Every tensor has one of these types. None means any of DirectML's.
     TypeSet types = 0;
+    /// Whether the tensors of a product may differ in type.
+    bool mixesTypes = false;
     Index minRank = 1;
     Index maxRank = 8;
     /// The most elements of one tensor.
@@ -19,6 +21,8 @@ struct Scope {
     bool bindings = true;
     bool invalidDescs = true;
 
+    /// Those of DirectML's types, and of the extension types that go with them, that lie within the scope.
+    TypeSet typesAmong(TypeSet own) const;
     /// Those of a tensor field that lie within the scope. There may be none.
     TypeSet typesOf(const FieldSchema& field) const;
     /// The rank nearest to `rank` that the field takes, within the scope if there is one there.

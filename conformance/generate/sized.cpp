@@ -46,7 +46,8 @@ std::vector<DataType> plainTypes(const OperatorSchema& schema, const Scope& scop
     TypeSet left = scope.typesOf(*field);
     std::vector<DataType> types;
     while (left != 0 && types.size() < 2) {
-        types.push_back(isBitwise && contains(left, Uint32) ? Uint32 : commonestType(left));
+        const TypeSet askedFor = left & extensionTypes;
+        types.push_back(isBitwise && contains(left, Uint32) ? Uint32 : commonestType(askedFor != 0 ? askedFor : left));
         left &= ~typeSet({types.back()});
     }
     types.resize(types.empty() ? 0 : 2, types.empty() ? Unknown : types[0]);

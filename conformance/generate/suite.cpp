@@ -164,7 +164,9 @@ void appendInvalidCases(const OperatorSchema& schema, const Options& options, Ra
             Draft draft(schema, 16, random, options.scope);
             applyRecipe(draft);
             OperatorDesc desc = draft.finish();
-            const std::string note = options.scope.admits(desc) ? violation.apply(desc, draft) : "";
+            // DirectML refuses an extension whatever else is wrong, and a backend that has it takes mixed types.
+            const bool isFit = options.scope.admits(desc) && extensionIn(desc).empty();
+            const std::string note = isFit ? violation.apply(desc, draft) : "";
             if (!note.empty()) {
                 cases.push_back({.name = fmt::format("{}/seed{}-invalid-{}", schema.name, options.seed, violation.name),
                                  .desc = std::move(desc),

@@ -1,5 +1,6 @@
 #include "generate/values.h"
 
+#include "core/number_format.h"
 #include "generate/lines.h"
 
 #include <algorithm>
@@ -14,16 +15,10 @@ using Role = Values::Role;
 constexpr double infinity = std::numeric_limits<double>::infinity();
 constexpr double notANumber = std::numeric_limits<double>::quiet_NaN();
 
-struct FloatFormat {
-    int fractionBits;
-    int leastExponent;
-    int greatestExponent;
-};
-
-FloatFormat formatOf(DataType type) {
-    return type == DataType::Float16   ? FloatFormat{10, -14, 15}
-           : type == DataType::Float32 ? FloatFormat{23, -126, 127}
-                                       : FloatFormat{52, -1022, 1023};
+/// A finite number stays finite.
+Scalar stored(DataType type, double value) {
+    const double largest = isFloat(type) && std::isfinite(value) ? formatOf(type).largest : infinity;
+    return Scalar::of(type, std::clamp(value, -largest, largest));
 }
 
 /// Draws the elements of one tensor.
@@ -43,9 +38,9 @@ public:
         if (!values_.sprinkled.empty() && random_.oneIn(3)) {
             last_ = Scalar::of(type_, random_.pick(values_.sprinkled));
         } else if (values_.role != Role::Subject) {
-            last_ = Scalar::of(type_, bounded());
+            last_ = stored(type_, bounded());
         } else if (isFloat(type_)) {
-            last_ = Scalar::of(type_, styledFloat(position));
+            last_ = stored(type_, styledFloat(position));
         } else {
             last_ = Scalar::of(type_, styledInteger(position));
         }
@@ -72,8 +67,8 @@ private:
     }
 
     double styledFloat(Index position) {
-        const FloatFormat format = formatOf(type_);
-        const double large = type_ == DataType::Float16 ? 100 : 1000;
+        const NumberFormat& format = formatOf(type_);
+        const double large = type_ == DataType::Float16 ? 100 : std::min(1000.0, 0.25 / format.epsilon + 2);
         switch (style_) {
         case Style::Cancelling:
             return alternatingSign(position) * large + random_.uniform(-1, 1);
@@ -85,7 +80,7 @@ private:
         }
         case Style::Wide: {
             const double sign = permittedSign();
-            const auto exponent = static_cast<int>(random_.between(format.leastExponent, format.greatestExponent));
+            const auto exponent = static_cast<int>(random_.between(1 - format.bias(), std::ilogb(format.largest)));
             return sign * std::ldexp(random_.uniform(1, 1.999), exponent);
         }
         case Style::Special:
@@ -95,14 +90,13 @@ private:
         }
     }
 
-    double specialFloat(const FloatFormat& format) {
-        const double leastNormal = std::ldexp(1.0, format.leastExponent);
-        const double epsilon = std::ldexp(1.0, -format.fractionBits);
-        std::vector<double> choices = {0, 0, 1, 0.5, 2.5, leastNormal, leastNormal * epsilon, leastNormal / 2};
+    double specialFloat(const NumberFormat& format) {
+        const double leastNormal = format.smallestNormal;
+        std::vector<double> choices = {0, 0, 1, 0.5, 2.5, leastNormal, format.smallestSubnormal(), leastNormal / 2};
         if (specials_.extremes) {
-            choices.push_back(std::ldexp(2 - epsilon, format.greatestExponent));
+            choices.push_back(format.largest);
         }
-        if (specials_.infinities) {
+        if (specials_.infinities && format.hasInfinity) {
             choices.insert(choices.end(), 2, infinity);
         }
         if (specials_.nan && random_.oneIn(6)) {
@@ -199,7 +193,7 @@ format::Buffer drawBuffer(const TensorDesc& tensor, const Values& values, Style 
     Index position = 0;
     do {
         buffer.set(view.offsetOf(coordinates),
-                   followsLines ? Scalar::of(tensor.type, lineSource.at(coordinates)) : source.at(position++));
+                   followsLines ? stored(tensor.type, lineSource.at(coordinates)) : source.at(position++));
     } while (advance(coordinates, view.sizes));
     return buffer;
 }

@@ -7,7 +7,7 @@ from harness import CommandTest
 
 # Of the files of seed 1, joined in the order of their names. A change to a recipe, or to the types and ranks of the
 # operator table, changes it. A change of compiler or platform must not.
-SEED_1_SHA256 = "03dcbc9425abef43fa788a3133dcf4e75f58059a760caf80b1a7818344dc649c"
+SEED_1_SHA256 = "25f69ba96132ae9c3e1a85204324cb3799d3db2014cf8d10afb14fd5f8e64f8e"
 
 
 class GenerateTest(CommandTest):

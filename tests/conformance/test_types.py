@@ -79,6 +79,32 @@ class TypesTest(CommandTest):
             self.assertEqual(refused["error"], "E_INVALIDARG")
         self.assertEqual(set(self.statuses("check", cases).values()), {"pass"})
 
+    def generated(self, *flags):
+        """The types of the tensors of each valid case, after the reference has passed them all."""
+        self.dmlref("generate", "--quick", "--elements", 256, "--out", "suite", *flags)
+        self.assertEqual(set(self.statuses("check", "suite").values()), {"pass"})
+        cases = [case for path in self.folder.glob("suite/*.json") for case in self.read(path)["cases"]]
+        return {
+            tuple(field["DataType"] for field in case["desc"].values() if isinstance(field, dict) and "Sizes" in field)
+            for case in cases
+            if "error" not in case
+        }
+
+    def test_generate_draws_them_on_request(self):
+        types = self.generated("--type", "bfloat16", "--operator", "reduction", "--operator", "normalization")
+        self.assertEqual({name for names in types for name in names}, {"BFLOAT16"})
+
+    def test_generate_widens_float8_products(self):
+        types = self.generated("--type", "FLOAT8_E4M3FN,FLOAT8_E5M2,BFLOAT16", "--operator", "GEMM")
+        self.assertLessEqual(
+            {("FLOAT8_E4M3FN", "BFLOAT16"), ("FLOAT8_E5M2", "BFLOAT16")}, {(t[0], t[-1]) for t in types}
+        )
+
+    def test_generate_mixes_directmls_types_on_request(self):
+        self.assertEqual({len(set(names)) for names in self.generated("--operator", "linear")}, {1})
+        types = self.generated("--operator", "linear", "--mixed-types")
+        self.assertIn(("FLOAT32", "FLOAT16"), {names[:2] for names in types})
+
     def test_spec_marks_the_extensions(self):
         self.assert_says(" ".join(self.dmlref("spec", "gemm").split()), "Extensions of dmlref", "differ in type")
         gemm, add = json.loads(self.dmlref("spec", "gemm", "element_wise_add", "--json"))["operators"]

@@ -109,7 +109,7 @@ Values castValues(Draft& draft) {
         return {.low = sign, .integerBits = magnitudeBits(to)};
     }
     const double most = draft.random.oneIn(2) ? 100 : static_cast<double>(highestOf(to)) * 0.99;
-    const double high = from == DataType::Float16 ? std::min(most, 60000.0) : most;
+    const double high = isNarrowFloat(from) ? std::min(most, 60000.0) : most;
     return within(sign * high, high);
 }
 

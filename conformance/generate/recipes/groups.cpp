@@ -33,13 +33,13 @@ Values productTerms(DataType type, Index count) {
 /// The types of REDUCE depend on its function.
 void drawTypesOfFunction(Draft& draft, ReduceFunction function) {
     const FunctionTypes& types = draft.schema().byFunction[static_cast<std::size_t>(function)];
-    if (!contains(types.input, draft.typeOf("InputTensor"))) {
+    if (!contains(withExtensions(types.input), draft.typeOf("InputTensor"))) {
         draft.setType("InputTensor", draft.random.pick(typesIn(types.input)));
     }
     if (types.same) {
         draft.setType("OutputTensor", draft.typeOf("InputTensor"));
     } else {
-        const TypeSet inScope = types.output & draft.scope.types;
+        const TypeSet inScope = draft.scope.typesAmong(types.output);
         const TypeSet outputs = inScope != 0 ? inScope : types.output;
         draft.setType("OutputTensor",
                       draft.plan != nullptr ? commonestType(outputs) : draft.random.pick(typesIn(outputs)));
