@@ -31,6 +31,17 @@ void describeIdentity(const OperatorSchema& schema, Page& page) {
     page.list(facts);
 }
 
+void describeEquivalents(const OperatorSchema& schema, Page& page) {
+    Strings items;
+    for (const Equivalent& equivalent : equivalentsOf(schema)) {
+        items.push_back(equivalent.text());
+    }
+    if (!items.empty()) {
+        page.heading(3, "In other frameworks");
+        page.list(items);
+    }
+}
+
 std::string remarkOn(const OperatorSchema& schema, const FieldSchema& field) {
     if (field.isArray()) {
         return fmt::format("{} long", schema.fields[field.countField].name);
@@ -214,6 +225,7 @@ void describeOperator(const OperatorSchema& schema, Page& page) {
     describeIdentity(schema, page);
     page.heading(3, "Formula and shapes");
     page.paragraph(schema.behaviour);
+    describeEquivalents(schema, page);
     describeFields(schema, page);
     describeTensors(schema, page);
     describeInPlaceAndFusion(schema, page);

@@ -1,6 +1,7 @@
 #include "spec/notes.h"
 
 #include "format/case_file.h"
+#include "format/names.h"
 #include "ops/operator.h"
 
 #include <algorithm>
@@ -28,6 +29,29 @@ Strings operatorsWhere(FunctionRef<bool(const OperatorSchema&)> holds) {
 }
 
 } // namespace
+
+std::vector<std::pair<std::string_view, Strings>> Equivalent::namesByFramework() const {
+    std::vector<std::pair<std::string_view, Strings>> names = {
+        {"PyTorch", wordsOf(pytorch)}, {"ONNX", wordsOf(onnx)}, {"WebNN", wordsOf(webnn)}};
+    std::erase_if(names, [](const auto& entry) { return entry.second.empty(); });
+    return names;
+}
+
+std::string Equivalent::text() const {
+    Strings parts;
+    for (const auto& [framework, names] : namesByFramework()) {
+        parts.push_back(fmt::format("{} {}", framework, format::joined(names)));
+    }
+    return format::joined(parts, "; ") + (*fields != 0 ? std::string(": ") + fields : ".") +
+           (*differences != 0 ? std::string(" Differences: ") + differences : "");
+}
+
+std::vector<Equivalent> equivalentsOf(const OperatorSchema& schema) {
+    std::vector<Equivalent> own;
+    std::copy_if(allEquivalents().begin(), allEquivalents().end(), std::back_inserter(own),
+                 [&](const Equivalent& equivalent) { return equivalent.type == schema.type; });
+    return own;
+}
 
 Strings wordsOf(std::string_view text) {
     Strings words;

@@ -17,6 +17,26 @@ struct OperatorNotes {
 
 const OperatorNotes& notesOf(const OperatorSchema& schema);
 
+/// A row of data/equivalents.json: operations of other frameworks that one operator computes.
+struct Equivalent {
+    OperatorType type;
+    /// Names, separated by spaces.
+    const char* pytorch;
+    const char* webnn;
+    const char* onnx;
+    /// What makes the operator equal to them, and where it is not. Either may be empty.
+    const char* fields;
+    const char* differences;
+
+    /// Only the frameworks that have a name.
+    std::vector<std::pair<std::string_view, Strings>> namesByFramework() const;
+    /// "PyTorch silu: SigmoidInputScale = 1."
+    std::string text() const;
+};
+
+std::span<const Equivalent> allEquivalents();
+std::vector<Equivalent> equivalentsOf(const OperatorSchema& schema);
+
 Strings wordsOf(std::string_view text);
 
 /// The ONNX operators that map to this one.

@@ -4,6 +4,7 @@
 #include "format/json_text.h"
 #include "format/names.h"
 #include "spec/languages.h"
+#include "spec/lookup.h"
 #include "spec/page.h"
 
 #include <algorithm>
@@ -14,32 +15,34 @@ namespace {
 
 using Operators = std::vector<const OperatorSchema*>;
 
-/// Without a domain such as "com.microsoft.".
-std::string bareOnnxName(const std::string& name) {
-    return name.substr(name.rfind('.') + 1);
+/// Says what else a name means, as the page that follows is that of its first meaning alone.
+std::string otherMeanings(const std::string& name) {
+    const std::vector<Meaning> meanings = meaningsOf(name);
+    std::string text;
+    for (const Meaning& other : meanings) {
+        if (other.schema != meanings[0].schema) {
+            text += fmt::format("For {}'s {}, see {}.\n", other.framework, other.name, other.schema->name);
+        }
+    }
+    return text;
 }
 
-/// DirectML's names come first, then ONNX's. Of several operators for one ONNX name, the oldest lists the others.
-const OperatorSchema& lookUp(const std::string& name) {
-    for (const char* prefix : {"", "ELEMENT_WISE_", "ACTIVATION_"}) {
-        if (const OperatorSchema* schema = format::operatorNamed(prefix + name)) {
-            return *schema;
-        }
+std::string findingsFor(const std::string& words, bool asJson) {
+    std::vector<Strings> rows = {{"operator", "text"}};
+    Strings objects;
+    for (const Finding& finding : search(words)) {
+        rows.push_back({finding.schema->name, finding.sentence});
+        objects.push_back(
+            format::JsonObject().addText("name", finding.schema->name).addText("text", finding.sentence).text());
     }
-    Strings onnxNames;
-    for (const OperatorSchema& schema : allOperators()) {
-        for (const std::string& onnxName : onnxNamesOf(schema)) {
-            if (format::upperCase(bareOnnxName(onnxName)) == format::upperCase(bareOnnxName(name))) {
-                return schema;
-            }
-            if (std::count(onnxNames.begin(), onnxNames.end(), bareOnnxName(onnxName)) == 0) {
-                onnxNames.push_back(bareOnnxName(onnxName));
-            }
-        }
+    require(!objects.empty(), "--search", '"' + words + '"', "no operator's text holds all of these words");
+    if (asJson) {
+        return format::JsonObject().addText("format", specFormat).add("found", format::jsonList(objects, 2)).text(0) +
+               '\n';
     }
-    const std::string hint = format::didYouMeanOperator(name);
-    throw InvalidArgument(fmt::format("there is no operator \"{}\"{}\nRun \"dmlref spec\" for the list.", name,
-                                      hint.empty() ? format::didYouMean(name, onnxNames) : hint));
+    Page page(Markup::Terminal);
+    page.table(rows);
+    return page.text();
 }
 
 /// By family, each in alphabetical order.
@@ -112,7 +115,9 @@ public:
         for (const Language& language : allLanguages()) {
             languages.emplace_back(language.name);
         }
-        return {{"OPERATOR", &names_, "Such as gru, DML_OPERATOR_GRU, DML_GRU_OPERATOR_DESC, or an ONNX name."},
+        return {{"OPERATOR", &names_,
+                 "Such as gru, DML_OPERATOR_GRU, DML_GRU_OPERATOR_DESC, or a PyTorch, ONNX or WebNN name."},
+                {"--search", &words_, "List the operators whose text holds all these words.", "WORDS"},
                 {"--json", &asJson_, "Print JSON."},
                 {"--lang", &language_, "Print the desc structs in another language.", "", false, languages},
                 {"--markdown", &folder_, "Write the whole reference there, a page per family.", "FOLDER"}};
@@ -122,7 +127,12 @@ public:
         if (int{asJson_} + int{!language_.empty()} + int{!folder_.empty()} > 1) {
             throw InvalidArgument("give only one of --json, --lang and --markdown");
         }
-        if (folder_.empty()) {
+        if (!words_.empty()) {
+            if (!language_.empty() || !folder_.empty()) {
+                throw InvalidArgument("--search goes with neither --lang nor --markdown");
+            }
+            print(findingsFor(format::joined(Strings{words_} + names_, " "), asJson_));
+        } else if (folder_.empty()) {
             print(answer());
         } else if (names_.empty()) {
             writeReference(folder_);
@@ -137,7 +147,7 @@ private:
     Operators chosen() const {
         Operators operators;
         for (const std::string& name : names_) {
-            if (const OperatorSchema* schema = &lookUp(name);
+            if (const OperatorSchema* schema = meaningsOf(name)[0].schema;
                 std::count(operators.begin(), operators.end(), schema) == 0) {
                 operators.push_back(schema);
             }
@@ -166,10 +176,15 @@ private:
         Page credit(Markup::Terminal);
         credit.heading(3, "Source");
         credit.paragraph(specCredit);
-        return pagesOf(operators, Page(Markup::Terminal)) + '\n' + credit.text();
+        std::string hints;
+        for (const std::string& name : names_) {
+            hints += otherMeanings(name);
+        }
+        return hints + (hints.empty() ? "" : "\n") + pagesOf(operators, Page(Markup::Terminal)) + '\n' + credit.text();
     }
 
     Strings names_;
+    std::string words_;
     bool asJson_ = false;
     std::string language_;
     std::string folder_;

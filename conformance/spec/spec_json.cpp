@@ -70,6 +70,19 @@ std::string typesByFunction(const OperatorSchema& schema, int indent) {
     return object.text(indent);
 }
 
+std::string equivalentsJson(const OperatorSchema& schema, int indent) {
+    Strings objects;
+    for (const Equivalent& equivalent : equivalentsOf(schema)) {
+        JsonObject object;
+        for (const auto& [framework, names] : equivalent.namesByFramework()) {
+            object.add(framework, textList(names));
+        }
+        objects.push_back(
+            object.addText("fields", equivalent.fields).addText("differences", equivalent.differences).text());
+    }
+    return jsonList(objects, indent);
+}
+
 } // namespace
 
 std::string operatorJson(const OperatorSchema& schema, int indent) {
@@ -87,6 +100,7 @@ std::string operatorJson(const OperatorSchema& schema, int indent) {
         .addText("family", schema.family)
         .addText("featureLevel", levelName(schema.since))
         .add("onnx", textList(onnxNamesOf(schema)))
+        .add("equivalents", equivalentsJson(schema, inner))
         .add("related", textList(relativesOf(schema)))
         .addText("behaviour", schema.behaviour)
         .addText("struct", structNameOf(schema))

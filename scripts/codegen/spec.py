@@ -1,11 +1,12 @@
 """Writes the part of the operator table that only `dmlref spec` needs to the C++ file named on the command line."""
 
 import json
+import re
 import sys
 from pathlib import Path
 from typing import Any
 
-from table import Entry, is_tensor, load_enums, load_operators, write_if_changed
+from table import ROOT, Entry, camel_case, is_tensor, load_enums, load_operators, write_if_changed
 
 PREFERRED_TYPES = ["FLOAT32", "UINT8", "INT32", "UINT32"]
 
@@ -89,11 +90,26 @@ class Example:
         }
 
 
+def equivalent_row(row: Entry, operators: dict[str, Entry]) -> str:
+    """A row of data/equivalents.json, which may set only fields that its operator has."""
+    operator = operators[row["operator"]]
+    keys = ["PyTorch", "WebNN", "ONNX", "fields", "differences"]
+    named = re.findall(r"\b([A-Z][a-z]\w*) = |\b(\w+Tensor)\b", row.get("fields", ""))
+    unknown = {"".join(groups) for groups in named} - {field["name"] for field in operator["fields"]}
+    unknown |= set(row) - {"operator", *keys}
+    unknown |= set(row.get("ONNX", "").split()) - set(operator.get("onnx", []))
+    if unknown:
+        raise ValueError(f"data/equivalents.json: {row['operator']} has no {min(unknown)}")
+    texts = ", ".join(json.dumps(row.get(key, "")) for key in keys)
+    return f"    {{OperatorType::{camel_case(row['operator'])}, {texts}}},"
+
+
 def source() -> str:
-    enums = load_enums()
+    enums, operators = load_enums(), {operator["name"]: operator for operator in load_operators()}
+    equivalents = json.loads((ROOT / "data/equivalents.json").read_text(encoding="utf-8"))
     rows = [
         f'    {{"{" ".join(operator.get("onnx", []))}", R"({json.dumps(Example(operator, enums).case())})"}},'
-        for operator in load_operators()
+        for operator in operators.values()
     ]
     return "\n".join(
         [
@@ -103,6 +119,10 @@ def source() -> str:
             "constexpr OperatorNotes table[] = {",
             *rows,
             "};",
+            "constexpr Equivalent equivalents[] = {",
+            *(equivalent_row(row, operators) for row in equivalents),
+            "};",
+            "std::span<const Equivalent> allEquivalents() { return equivalents; }",
             "const OperatorNotes& notesOf(const OperatorSchema& schema) {",
             "    return table[static_cast<std::size_t>(schema.type) - 1];",
             "}",

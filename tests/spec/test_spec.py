@@ -34,14 +34,38 @@ class SpecTest(unittest.TestCase):
             "concat": "JOIN",
             "com.microsoft.GroupQueryAttention": "MULTIHEAD_ATTENTION1",
             "QLinearAdd": "ELEMENT_WISE_QUANTIZED_LINEAR_ADD",
+            "silu": "ACTIVATION_SWISH",
+            "rms_norm": "MEAN_VARIANCE_NORMALIZATION2",
+            "torch.nn.AvgPool2d": "AVERAGE_POOLING1",
+            "sdpa": "MULTIHEAD_ATTENTION",
+            "aten::_softmax.default": "ACTIVATION_SOFTMAX1",
+            "torch.ops.aten.add.Tensor": "ELEMENT_WISE_ADD",
+            "lesserOrEqual": "ELEMENT_WISE_LOGICAL_LESS_THAN_OR_EQUAL",
+            "gather": "GATHER",
+            "torch.gather": "GATHER_ELEMENTS",
+            "F.linear": "GEMM",
+            "webnn.linear": "ACTIVATION_LINEAR",
         }.items():
             self.assertEqual(json.loads(spec(typed, "--json"))["name"], name)
         self.assertIn("See also: MAX_POOLING1, MAX_POOLING2", spec("MaxPool"))
+
+    def test_a_foreign_name_comes_with_its_fields_and_its_other_meanings(self):
+        self.assertIn("PyTorch silu: SigmoidInputScale = 1.", spec("silu"))
+        self.assertIn("For PyTorch's gather, see GATHER_ELEMENTS.", spec("gather"))
+        (swish, _) = json.loads(spec("silu", "--json"))["equivalents"]
+        self.assertEqual(swish, {"PyTorch": ["silu"], "fields": "SigmoidInputScale = 1."})
+
+    def test_search_needs_every_word(self):
+        found = json.loads(spec("--search", "PEEPHOLE  clip", "--json"))["found"]
+        self.assertEqual([row["name"] for row in found], ["LSTM"])
+        self.assertIn("TOP_K1", spec("--search", "stable", "sort"))
 
     def test_mistakes(self):
         for arguments, message in {
             ("gemmm",): "did you mean GEMM?",
             ("ReduceSumm",): "did you mean ReduceSum?",
+            ("torch.rms_nrom",): "did you mean rms_norm?",
+            ("--search", "peephole convolution"): "no operator's text holds all",
             ("",): 'there is no operator ""',
             ("gru", "--lang", "rusty"): "did you mean rust?",
             ("gru", "--lang", "go", "--json"): "only one of",
