@@ -1,4 +1,9 @@
 find_package(Python3 3.10 REQUIRED COMPONENTS Interpreter)
+if(SKBUILD)
+  # A conda environment on the PATH has libraries of its own, which need its own C++ runtime.
+  cmake_path(CONVERT "$ENV{CMAKE_PREFIX_PATH}" TO_CMAKE_PATH_LIST chosen_prefixes)
+  list(APPEND CMAKE_PREFIX_PATH ${chosen_prefixes} /usr/local /usr)
+endif()
 find_package(Threads REQUIRED)
 find_package(fmt REQUIRED)
 find_package(TBB REQUIRED)

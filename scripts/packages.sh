@@ -43,6 +43,6 @@ need_conda_packages() {
 # For the Python package's tests. Leaves the environment's interpreter in $python.
 need_python_environment() {
     need_conda_packages python python=3.12 pytorch-cpu 'onnxruntime=*=*cpu' onnx numpy ml_dtypes pytest hypothesis \
-        scikit-build-core patchelf pip mypy
+        scikit-build-core pip
     python=$(conda_prefix python)/bin/python
 }

@@ -175,7 +175,9 @@ def resample(call: Call) -> Tensor:
     images = x[None, None, None].flatten(1, -3)
     height, width = [1, *sizes][-2:]
     scales = [1, *call["Scales"]][-2:]
-    if (height, width) == images.shape[-2:] and scales != [1, 1]:
+    if any(
+        new == old and scale != 1 for new, old, scale in zip((height, width), images.shape[-2:], scales, strict=True)
+    ):
         raise Unsupported("a scale that leaves the size as it is, which PyTorch ignores")
     return torch.ops.aten.upsample_bilinear2d(images, [height, width], False, *scales)
 

@@ -11,7 +11,7 @@ from ..arrays import is_float
 from ..errors import Unsupported
 from ..graph import Value
 from .reductions import moments
-from .rules import Result, add, decomposed_by_pytorch, multiply, reciprocal_root, rule
+from .rules import Result, add, decomposed_by_pytorch, decomposition, multiply, reciprocal_root, rule
 from .tracer import REPLACEMENTS, Traced
 
 decomposed_by_pytorch("native_batch_norm_backward native_group_norm_backward native_layer_norm_backward")
@@ -36,6 +36,15 @@ def add_product(
     out: Result, c: Value, a: Value, b: Value, out_dtype: object = None, *, beta: float = 1, alpha: float = 1
 ) -> Value:
     return product(out, a, b, c, alpha, beta)
+
+
+@decomposition("addbmm")
+def add_products(
+    c: torch.Tensor, a: torch.Tensor, b: torch.Tensor, *, beta: float = 1, alpha: float = 1
+) -> torch.Tensor:
+    for left, right in zip(a, b, strict=True):
+        c, beta = torch.addmm(c, left, right, beta=beta, alpha=alpha), 1
+    return c
 
 
 @rule("_scaled_mm")

@@ -10,17 +10,29 @@ from torch import Tensor
 
 from .. import functions as f
 from ..arrays import Array, is_float
+from ..errors import Unsupported
 from ..functions import Operand
 from ..graph import Value
 from .memory import accumulate, known
 from .pointwise import convert
-from .rules import RULES, Result, add, decomposed_by_pytorch, decomposition, multiply, rule
+from .rules import (
+    DECOMPOSITIONS,
+    RULES,
+    Result,
+    add,
+    decomposed_by_pytorch,
+    decomposition,
+    divide,
+    multiply,
+    rule,
+    subtract,
+)
 
 aten: Any = torch.ops.aten
 
 decomposed_by_pytorch(
     """
-    channel_shuffle diag_embed diagonal_backward diagonal_scatter embedding_dense_backward eye index_copy index_fill
+    block_diag channel_shuffle diag_embed diagonal_backward embedding_dense_backward eye index_copy index_fill
     pixel_shuffle pixel_unshuffle roll rot90 select_backward slice_backward stack unfold_backward
     """
 )
@@ -28,6 +40,7 @@ decomposed_by_pytorch(
 
 RULES.update(dict.fromkeys(["empty", "empty_strided", "empty_permuted"], lambda out, *sizes: None))
 RULES.update(
+    _efficientzerotensor=lambda out, sizes: out.scalar(0),
     zeros=lambda out, sizes: out.scalar(0),
     ones=lambda out, sizes: out.scalar(1),
     full=lambda out, sizes, value: convert(out, value),
@@ -71,6 +84,31 @@ def arange(out: Result, *bounds: float) -> Value:
     return add(multiply(out.graph.input(positions, "arange", "FLOAT32"), step), start)
 
 
+@rule("linspace.default")
+def linspace(out: Result, start: float, end: float, steps: int) -> Value:
+    """PyTorch counts each half from its own end."""
+    if not is_float(out.dtype):
+        raise Unsupported("integers")
+    positions = np.arange(steps)
+    is_first_half = positions < max(steps // 2, 1)
+    first, last = out.operand(out.widened(start)), out.operand(out.widened(end))
+    step = divide(subtract(last, first), max(steps - 1, 1))
+    counts = out.operand(out.graph.input(np.where(is_first_half, positions, positions - steps + 1), "steps"))
+    return add(f.where(out.graph.input(is_first_half, "half"), first, last), multiply(step, counts))
+
+
+@decomposition("repeat_interleave.Tensor")
+def repeated_positions(counts: Any, *, output_size: int | None = None) -> Tensor:
+    with counts.tracer.paused():
+        positions = np.repeat(np.arange(counts.numel()), counts.tracer.numbers_of(counts, "a number of repeats"))
+        return counts.tracer.stand_in(torch.from_numpy(positions).to(counts.dtype), "repeats")
+
+
+@decomposition("take")
+def take(x: Tensor, indices: Tensor) -> Tensor:
+    return aten.index(x.reshape(-1), [indices])
+
+
 @decomposition("cat")
 def without_empty_parts(parts: list[Tensor], dim: int = 0) -> Any:
     kept = [part for part in parts if part.numel() > 0]
@@ -110,20 +148,18 @@ def upper_triangle(out: Result, x: Value, diagonal: int = 0) -> Value:
     return f.where(x.graph.input(np.tri(x.shape[-2], x.shape[-1], diagonal - 1, dtype=bool), "triangle"), 0, x)
 
 
-@decomposition("slice_scatter")
-def slice_scatter(
-    x: Tensor, source: Tensor, dim: int = 0, start: int | None = None, end: int | None = None, step: int = 1
-) -> Tensor:
-    y = x.clone()
-    aten.slice(y, dim, start, end, step).copy_(source)
-    return y
+def scatter_into(view: Any) -> Callable[..., Tensor]:
+    def steps(x: Tensor, source: Tensor, *args: Any, **kwargs: Any) -> Tensor:
+        y = x.clone()
+        view(y, *args, **kwargs).copy_(source)
+        return y
+
+    return steps
 
 
-@decomposition("select_scatter")
-def select_scatter(x: Tensor, source: Tensor, dim: int, index: int) -> Tensor:
-    y = x.clone()
-    y.select(dim, index).copy_(source)
-    return y
+DECOMPOSITIONS.update(
+    {f"{name}_scatter": scatter_into(getattr(aten, name)) for name in ("diagonal", "select", "slice")}
+)
 
 
 def padding(mode: str) -> Callable[..., Value]:
@@ -244,6 +280,13 @@ def nonzero(x: Any) -> Tensor:
 def masked_select(x: Tensor, mask: Tensor) -> Tensor:
     x, mask = torch.broadcast_tensors(x, mask)
     return aten.index(x.reshape(-1), [mask.reshape(-1)])
+
+
+@decomposition("masked_scatter")
+def masked_scatter(x: Tensor, mask: Tensor, source: Tensor) -> Tensor:
+    x, mask = torch.broadcast_tensors(x, mask)
+    positions = mask.reshape(-1).nonzero()[:, 0]
+    return x.reshape(-1).index_put([positions], source.reshape(-1)[: len(positions)]).reshape(x.shape)
 
 
 @decomposition("index", "_unsafe_index")

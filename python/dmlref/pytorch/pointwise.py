@@ -27,8 +27,9 @@ from .rules import (
 
 decomposed_by_pytorch(
     """
-    addcdiv addcmul binary_cross_entropy binary_cross_entropy_with_logits celu copysign deg2rad elu_backward frac
-    gelu_backward glu glu_backward hardshrink hardsigmoid_backward hardswish_backward hardtanh_backward heaviside
+    addcdiv addcmul binary_cross_entropy binary_cross_entropy_with_logits celu deg2rad elu_backward frac
+    gelu_backward glu glu_backward hardshrink hardsigmoid_backward hardswish hardswish_backward hardtanh_backward
+    binary_cross_entropy_backward heaviside
     huber_loss huber_loss_backward isneginf isposinf leaky_relu_backward lerp log_sigmoid_backward log_sigmoid_forward
     logaddexp logit logit_backward mish mish_backward mse_loss mse_loss_backward nan_to_num rad2deg sgn
     sigmoid_backward silu_backward smooth_l1_loss smooth_l1_loss_backward softplus_backward softshrink tanh_backward
@@ -89,7 +90,6 @@ RULES.update(
     sigmoid=function("ACTIVATION_SIGMOID"),
     silu=function("ACTIVATION_SWISH"),
     hardsigmoid=function("ACTIVATION_HARD_SIGMOID", Alpha=1 / 6, Beta=0.5),
-    hardswish=function("ACTIVATION_HARD_SWISH", Alpha=1 / 6, Beta=0.5),
     sign=function("SIGN"),
     ceil=rounding("CEIL"),
     floor=rounding("FLOOR"),
@@ -101,6 +101,7 @@ RULES.update(
     log1p=formula(lambda x: f.elementwise("LOG", add(x, 1))),
     log2=formula(lambda x: divide(f.elementwise("LOG", x), math.log(2))),
     log10=formula(lambda x: divide(f.elementwise("LOG", x), math.log(10))),
+    hypot=formula(lambda a, b: f.elementwise("SQRT", add(multiply(a, a), multiply(b, b)))),
     atan2=binary("ATAN_YX"),
     maximum=binary("MAX"),
     minimum=binary("MIN"),
@@ -197,6 +198,21 @@ def power(out: Result, base: Operand, exponent: Operand) -> Value:
     return f.elementwise("CONSTANT_POW", x, Exponent=float(exponent))
 
 
+def ignoring_nan(name: str) -> Callable[..., Value]:
+    """DirectML leaves open what a NaN does to a maximum, so none may reach it."""
+
+    def translate(out: Result, a: Value, b: Value) -> Value:
+        a, b = out.operand(a), out.operand(b)
+        if is_float(out.dtype):
+            a, b = (f.where(f.elementwise("IS_NAN", x), other, x) for x, other in ((a, b), (b, a)))
+        return f.elementwise(name, a, b)
+
+    return translate
+
+
+RULES.update(fmax=ignoring_nan("MAX"), fmin=ignoring_nan("MIN"))
+
+
 @rule("clamp")
 def clamp(out: Result, x: Value, min: Operand | None = None, max: Operand | None = None) -> Value:
     x = out.operand(x)
@@ -276,6 +292,11 @@ def relu(out: Result, x: Value) -> Value:
 @rule("leaky_relu")
 def leaky_relu(out: Result, x: Value, slope: float = 0.01) -> Value:
     return activation("LEAKY_RELU", x, Alpha=slope)
+
+
+@rule("hardshrink_backward", "softshrink_backward")
+def shrink_backward(out: Result, gradient: Value, x: Value, width: float) -> Value:
+    return f.where(f.elementwise("LOGICAL_LESS_THAN_OR_EQUAL", f.elementwise("ABS", x), width), 0, gradient)
 
 
 @rule("_prelu_kernel")

@@ -136,6 +136,13 @@ def norm(out: Result, x: Value, order: float = 2, dim: Axes = None, keepdim: boo
     return f.elementwise("CONSTANT_POW", total, Exponent=1 / order)
 
 
+@rule("norm.Scalar", "norm.ScalarOpt_dim")
+def norm_by_its_old_name(
+    out: Result, x: Value, order: float | None = 2, dim: Axes = None, keepdim: bool = False
+) -> Value:
+    return norm(out, x, 2 if order is None else order, dim)
+
+
 @rule("dot", "vdot")
 def dot(out: Result, a: Value, b: Value) -> Value:
     return f.matmul(a, b) if is_float(a.dtype) else f.reduce("SUM", summable(out, multiply(a, b)), [0])

@@ -159,6 +159,10 @@ class Tracer(TorchDispatchMode):
                 return func._op_dk(torch._C.DispatchKey.CompositeImplicitAutograd, *args, **kwargs)
         if func.is_view or func in VIEWS_IN_ALL_BUT_NAME:
             return self._view(func, args, kwargs)
+        if torch.Tag.view_copy in func.tags and not func._schema.is_mutable:
+            with self:
+                view = getattr(aten, func.overloadpacket.__name__.removesuffix("_copy"))(*args, **kwargs)
+                return tree_map_only(torch.Tensor, lambda x: x.clone(memory_format=torch.contiguous_format), view)
         if func._schema.is_mutable and func.namespace == "aten":
             return self._mutate(func, args, kwargs)
         raise Unsupported(f"dmlref does not cover the operator {func}")
@@ -210,7 +214,8 @@ class Tracer(TorchDispatchMode):
         outs = [argument.name for argument in func._schema.arguments if argument.is_out]
         name = func.overloadpacket.__name__
         name = name if outs else name.replace("__i", "__", 1) if name.endswith("__") else name.removesuffix("_")
-        if not outs and (name == func.overloadpacket.__name__ or not hasattr(aten, name)):
+        is_random = torch.Tag.nondeterministic_seeded in func.tags
+        if is_random or not outs and (name == func.overloadpacket.__name__ or not hasattr(aten, name)):
             raise Unsupported(f"dmlref does not cover the operator {func}")
         targets = [kwargs.pop(out) for out in outs] or [args[0]]
         with self:
@@ -288,7 +293,14 @@ class Interceptor(TorchFunctionMode):
                 return self.tracer.numbers_of(args[0], "a Python list").tolist()
         if func in (torch.Tensor.numpy, torch.Tensor.__array__, torch.Tensor.data_ptr, torch.Tensor.__dlpack__):
             raise Unsupported(f"the reference calls {func.__name__}: it must compute with PyTorch's operators alone")
-        return REPLACEMENTS.get(func, func)(*args, **(kwargs or {}))
+        try:
+            return REPLACEMENTS.get(func, func)(*args, **(kwargs or {}))
+        except RuntimeError as error:
+            if "data is not allocated" not in str(error):
+                raise
+            raise Unsupported(
+                f"dmlref does not cover this use of {func.__name__}: it reads a tensor's memory"
+            ) from None
 
 
 @contextlib.contextmanager

@@ -13,7 +13,7 @@ from ..errors import Unsupported
 from ..graph import Output, Value
 from .layers import per_axis
 from .memory import accumulate
-from .rules import RULES, Result, divide, multiply, rule
+from .rules import RULES, Result, add, divide, multiply, rule, subtract
 
 Sizes = Sequence[int]
 
@@ -148,6 +148,13 @@ def adaptive_average_pool(rank: int, out: Result, x: Value, counts: Sizes) -> Va
     return y
 
 
+def adaptive_max_pool(rank: int, out: Result, x: Value, counts: Sizes) -> tuple[Value, Value]:
+    axes = list(zip(x.shape[-rank:], out.shape[-rank:], strict=True))
+    if any(size % count != 0 for size, count in axes):
+        raise Unsupported("windows of unequal sizes")
+    return max_pool(rank, out, x, [size // count for size, count in axes])
+
+
 def spread_along(gradient: Value, axis: int, sources: Array, targets: Array, size: int) -> Value:
     """Adds the positions `sources` of an axis to the positions `targets` of zeros."""
     rows = f.take(gradient.transpose(0, axis), gradient.graph.input(sources, "sources"), 0)
@@ -232,6 +239,41 @@ def linear_backward(
     )
 
 
+def cubic_weights(t: Value) -> list[Value]:
+    """Of the four taps around a position that lies t past the second: Keys' kernel with a = -0.75."""
+
+    def polynomial(x: Value, *coefficients: float) -> Value:
+        y = add(multiply(x, coefficients[0]), coefficients[1])
+        return add(multiply(add(multiply(y, x), coefficients[2]), x), coefficients[3])
+
+    near, far = (1.25, -2.25, 0, 1), (-0.75, 3.75, -6, 3)
+    return [
+        polynomial(add(t, 1), *far),
+        polynomial(t, *near),
+        polynomial(subtract(1, t), *near),
+        polynomial(subtract(2, t), *far),
+    ]
+
+
+@rule("upsample_bicubic2d.default")
+def cubic(out: Result, x: Value, sizes: Sizes, align_corners: bool, *scales: float | None) -> Value:
+    """DirectML has no such operator."""
+    y, offset = out.widened(x), 0 if align_corners else 0.5
+    for axis, scale in reversed(list(enumerate(linear_scales(x.shape[2:], sizes, align_corners, scales)[1:], 2))):
+        centres = (np.arange(out.shape[axis]) + offset).reshape([-1] + [1] * (3 - axis))
+        step = 0 if align_corners and x.shape[axis] == 1 else 1 / scale
+        floors = np.floor(centres * step - offset)
+        positions = subtract(multiply(x.graph.input(centres, "centres", y.dtype), step), offset)
+        weights = cubic_weights(subtract(positions, x.graph.input(floors, "floors", y.dtype)))
+        taps = [np.clip(floors.reshape(-1) + tap, 0, x.shape[axis] - 1).astype(np.int64) for tap in (-1, 0, 1, 2)]
+        terms = [
+            multiply(f.take(y, x.graph.input(tap, "taps"), axis), weight)
+            for tap, weight in zip(taps, weights, strict=True)
+        ]
+        y = f.reduce("SUM", f.concat([term.unsqueeze(0) for term in terms], 0), [0])
+    return y
+
+
 def patch_fields(window: Sizes, dilation: Sizes, padding: Sizes, stride: Sizes) -> dict[str, Any]:
     return {
         "WindowSizes": window,
@@ -258,6 +300,7 @@ POOLS: dict[str, Callable[..., Any]] = {
     "avg_pool{}d_backward": average_pool_backward,
     "max_pool{}d_with_indices": max_pool,
     "max_pool{}d_with_indices_backward": max_pool_backward,
+    "adaptive_max_pool{}d": adaptive_max_pool,
     "_adaptive_avg_pool{}d": adaptive_average_pool,
     "_adaptive_avg_pool{}d_backward": adaptive_average_pool_backward,
 }
