@@ -18,6 +18,8 @@ set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 
 # A fused multiply-add changes results, so only the kernels may ask for one.
 add_compile_options(-ffp-contract=off -fno-math-errno -Wall -Wextra -Wno-missing-field-initializers)
+# Nothing reads the floating-point status flags, so the loops of simd/lanes.h may compute both sides of a choice.
+set(DMLREF_LANE_OPTIONS $<$<CXX_COMPILER_ID:GNU>:-fno-trapping-math>)
 if(DMLREF_WARNINGS_AS_ERRORS)
   add_compile_options(-Werror)
 endif()

@@ -1,1 +1,2 @@
 dmlref_add_component(dmlref_ops dmlref_simd)
+target_compile_options(dmlref_ops PRIVATE ${DMLREF_LANE_OPTIONS})

@@ -1,4 +1,5 @@
 dmlref_add_component(dmlref_simd dmlref_core hwy::hwy)
+target_compile_options(dmlref_simd PRIVATE ${DMLREF_LANE_OPTIONS})
 
 # The vector kernels inline thousands of small functions, and instrumenting all of them takes many minutes.
 set(DMLREF_KERNEL_OPTIONS "" CACHE STRING "Options that make the vector kernels cheaper in a sanitizer build")

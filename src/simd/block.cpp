@@ -1,5 +1,6 @@
 #include "simd/block.h"
 
+#include "simd/lanes.h"
 #include "simd/targets/kernels.h"
 
 #include <algorithm>
@@ -35,6 +36,16 @@ void withIntegerOperation(Binary operation, const Body& body) {
 
 template <typename T>
 T reduceIntegers(Binary operation, T result, Block<T> x) {
+    constexpr Index width = 64;
+    T partials[width];
+    if (x.size() > width) {
+        std::copy_n(x.begin(), width, partials);
+        for (Index first = width; first < x.size(); first += width) {
+            const Index count = std::min(width, x.size() - first);
+            combine(operation, Block<T>(partials, count), x.part(first, count));
+        }
+        x = {partials, width};
+    }
     withIntegerOperation<T>(operation, [&](auto function) {
         for (const T value : x) {
             result = function(result, value);
@@ -46,13 +57,15 @@ T reduceIntegers(Binary operation, T result, Block<T> x) {
 } // namespace
 
 template <ComputeType T>
-void combine(Binary operation, Block<T> x, Operand<T> y) {
+void combine(Binary operation, Block<T> result, Block<T> x, Operand<T> y) {
     if constexpr (std::is_floating_point_v<T>) {
-        kernelsFor<T>().combine(operation, x, x, y);
+        kernelsFor<T>().combine(operation, result, x, y);
     } else {
         withIntegerOperation<T>(operation, [&](auto function) {
-            for (Index i = 0; i < x.size(); ++i) {
-                x[i] = function(x[i], y.values == nullptr ? y.value : y.values[i]);
+            if (y.values == nullptr) {
+                forEachLane(x.size(), [=](Index i) { result[i] = function(x[i], y.value); });
+            } else {
+                forEachLane(x.size(), [=](Index i) { result[i] = function(x[i], y.values[i]); });
             }
         });
     }
@@ -70,7 +83,16 @@ void addProduct(Block<T> x, Operand<T> y, Operand<T> factor) {
 
 template <std::floating_point T>
 void apply(Unary function, Block<T> x) {
-    kernelsFor<T>().apply(function, x);
+    kernelsFor<T>().apply(function, x, x);
+}
+
+void raise(Block<double> x, Operand<double> exponent) {
+    kernels().raise(x, exponent);
+}
+
+template <std::floating_point T>
+void toAngle(Block<T> y, Block<T> x) {
+    kernelsFor<T>().toAngle(y, x);
 }
 
 template <ComputeType T>
@@ -96,16 +118,18 @@ T dot(Block<T> x, Block<T> y) {
     return kernelsFor<T>().dot(x, y);
 }
 
-template void combine(Binary, Block<double>, Operand<double>);
-template void combine(Binary, Block<float>, Operand<float>);
-template void combine(Binary, Block<std::int64_t>, Operand<std::int64_t>);
-template void combine(Binary, Block<std::uint64_t>, Operand<std::uint64_t>);
+template void combine(Binary, Block<double>, Block<double>, Operand<double>);
+template void combine(Binary, Block<float>, Block<float>, Operand<float>);
+template void combine(Binary, Block<std::int64_t>, Block<std::int64_t>, Operand<std::int64_t>);
+template void combine(Binary, Block<std::uint64_t>, Block<std::uint64_t>, Operand<std::uint64_t>);
 template void affine(Block<double>, Operand<double>, Operand<double>);
 template void affine(Block<float>, Operand<float>, Operand<float>);
 template void addProduct(Block<double>, Operand<double>, Operand<double>);
 template void addProduct(Block<float>, Operand<float>, Operand<float>);
 template void apply(Unary, Block<double>);
 template void apply(Unary, Block<float>);
+template void toAngle(Block<double>, Block<double>);
+template void toAngle(Block<float>, Block<float>);
 template double reduce(Reduction, Block<double>);
 template float reduce(Reduction, Block<float>);
 template std::int64_t reduce(Reduction, Block<std::int64_t>);

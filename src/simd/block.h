@@ -73,9 +73,15 @@ using Operand = std::type_identity_t<BlockOrValue<T>>;
 /// Maximum and Minimum ignore one NaN, like fmax and fmin, and order -0 below +0. Divide is for floats only.
 enum class Binary { Assign, Add, Subtract, Multiply, Divide, Maximum, Minimum, ReplaceNegative };
 
+/// result = operation(x, y)
+template <ComputeType T>
+void combine(Binary operation, Block<T> result, Block<T> x, Operand<T> y);
+
 /// x = operation(x, y)
 template <ComputeType T>
-void combine(Binary operation, Block<T> x, Operand<T> y);
+void combine(Binary operation, Block<T> x, Operand<T> y) {
+    combine(operation, x, x, y);
+}
 
 template <ComputeType T>
 void assign(Block<T> x, Operand<T> y) {
@@ -123,7 +129,15 @@ template <std::floating_point T>
 void addProduct(Block<T> x, Operand<T> y, Operand<T> factor);
 
 /// All hold for every input, special values included. docs/numerics.md has their accuracy.
-enum class Unary { Abs, Sqrt, Floor, Ceil, Truncate, RoundToEven, Exp, Expm1, Tanh, Sigmoid, Erf, Gelu };
+// clang-format off
+enum class Unary {
+    Abs, Sqrt, Reciprocal,
+    Floor, Ceil, Truncate, RoundToEven, RoundHalfAway,
+    Exp, Expm1, Sinh, Cosh, Tanh, Sigmoid, Erf, Gelu,
+    Log, Asinh, Acosh, Atanh, Softplus,
+    Sin, Cos, Tan, Asin, Acos, Atan
+};
+// clang-format on
 
 /// x = function(x)
 template <std::floating_point T>
@@ -133,6 +147,13 @@ template <std::floating_point T>
 void exp(Block<T> x) {
     apply(Unary::Exp, x);
 }
+
+/// x = x^exponent, with the special values of the C library's pow
+void raise(Block<double> x, Operand<double> exponent);
+
+/// y = atan2(y, x)
+template <std::floating_point T>
+void toAngle(Block<T> y, Block<T> x);
 
 /// Sums take element i into partial sum i mod 32, and add those pairwise. Extremes ignore NaN, unless all are NaN.
 enum class Reduction { Sum, Product, Maximum, Minimum };

@@ -1,7 +1,10 @@
 #include "simd/correlation.h"
 
 #include "core/parallel.h"
+#include "simd/byte_sums.h"
+#include "simd/depthwise.h"
 #include "simd/tile.h"
+#include "simd/transfer.h"
 
 #include <algorithm>
 #include <numeric>
@@ -45,7 +48,7 @@ struct Plan {
     /// Of each (input channel, tap) of a pass, within the patch.
     std::vector<Index> rowOffsets;
 
-    explicit Plan(const Correlation& c)
+    Plan(const Correlation& c, Index mostPassDepth)
         : taps(c.filter.sizes.from(3)), channels(evenPart(c.filter.size(1), 22 * kernelRows, kernelRows)),
           width(evenPart(c.extents[2], std::clamp<Index>((1 << 16) / taps.product(), 32, 1024), 1)),
           across(taps[2], c.strides[2], c.dilations[2], width, width / 4), lines(linesFor(c)),
@@ -53,7 +56,9 @@ struct Plan {
           planeSize(roundUp(down.length * across.length, 2 * columnPadding) + columnPadding),
           planesPerInput(taps[0] * down.strips * across.strips),
           // One register tile's worth of every line that a pass reads should fit in the first-level cache.
-          inputsPerPass(evenPart(c.filter.size(2), std::max<Index>(80 / (taps[0] * taps[1] * across.strips), 1), 1)) {
+          inputsPerPass(evenPart(
+              c.filter.size(2),
+              std::clamp<Index>(80 / (taps[0] * taps[1] * across.strips), 1, mostPassDepth / taps.product()), 1)) {
         const Dims pass = Dims{inputsPerPass}.followedBy(taps);
         Dims at = Dims::filled(4, 0);
         do {
@@ -96,15 +101,17 @@ Index stepsToReach(Index distance, Index step) {
     return distance <= 0 ? 0 : step == 1 ? distance : ceilDivide(distance, step);
 }
 
-template <typename T>
+/// Multiplies as T, and hands out sums as Sum. Where those differ, the sums of a pass must be exact.
+template <typename T, typename Sum>
 class TileWorker {
 public:
     TileWorker(const Correlation& correlation, const Plan& plan)
         : c_(correlation), plan_(plan), patch_(plan.inputsPerPass * plan.planesPerInput * plan.planeSize),
-          weights_(plan.channels, std::ssize(plan.rowOffsets)), sums_(plan.channels, plan.lines * plan.across.length) {}
+          weights_(plan.channels, std::ssize(plan.rowOffsets)), sums_(plan.channels, plan.lines * plan.across.length),
+          partial_(std::is_same_v<T, Sum> ? 0 : sums_.rows, sums_.columns) {}
 
-    CorrelationTile<T> compute(const Dims& tileIndex) {
-        CorrelationTile<T> tile{.origin = tileIndex, .pitch = plan_.across.length};
+    CorrelationTile<Sum> compute(const Dims& tileIndex) {
+        CorrelationTile<Sum> tile{.origin = tileIndex, .pitch = plan_.across.length};
         tile.origin[2] *= plan_.channels;
         tile.origin[4] *= plan_.lines;
         tile.origin[5] *= plan_.width;
@@ -115,8 +122,15 @@ public:
         for (Index first = 0; first < c_.filter.size(2); first += plan_.inputsPerPass) {
             const Index count = std::min(plan_.inputsPerPass, c_.filter.size(2) - first);
             loadPatch(tile.origin, first, count);
-            multiplyRows(loadWeights(tile, first, count), patch_.data(), plan_.rowOffsets.data(), tile.sums,
-                         first == 0 ? Sums::Start : Sums::Continue);
+            const Matrix<T> weights = loadWeights(tile, first, count);
+            const Sums sums = first == 0 ? Sums::Start : Sums::Continue;
+            if constexpr (std::is_same_v<T, Sum>) {
+                multiplyRows(weights, patch_.data(), plan_.rowOffsets.data(), tile.sums, sums);
+            } else {
+                const Matrix<T> partial = partial_.corner(tile.sums.rows, tile.sums.columns);
+                multiplyRows(weights, patch_.data(), plan_.rowOffsets.data(), partial, Sums::Start);
+                addWidened(partial, tile.sums, sums);
+            }
         }
         return tile;
     }
@@ -160,7 +174,7 @@ private:
         }
     }
 
-    Matrix<T> loadWeights(const CorrelationTile<T>& tile, Index firstInput, Index inputs) {
+    Matrix<T> loadWeights(const CorrelationTile<Sum>& tile, Index firstInput, Index inputs) {
         const Tensor source =
             c_.filter.select(0, tile.origin[1]).slice(0, tile.origin[2], tile.sums.rows).slice(1, firstInput, inputs);
         const Matrix<T> weights = weights_.corner(tile.sums.rows, inputs * plan_.taps.product());
@@ -181,32 +195,21 @@ private:
     Scratch<T> patch_;
     Dims paddedFor_;
     ScratchMatrix<T> weights_;
-    ScratchMatrix<T> sums_;
+    ScratchMatrix<Sum> sums_;
+    ScratchMatrix<T> partial_;
 };
 
-} // namespace
-
-template <std::floating_point T>
-void CorrelationTile<T>::writeTo(const Tensor& output) const {
-    Tensor source = Tensor::over(sums.data, dataTypeOf<T>, {sums.rows, lines, width});
-    source.strides = {sums.stride, pitch, 1};
-    Tensor target = output;
-    target.offset = output.offsetOf(origin);
-    target.sizes = source.sizes;
-    target.strides = {output.stride(2), output.stride(4), output.stride(5)};
-    copyTile(source, target);
-}
-
-template <std::floating_point T>
-void correlate(const Correlation& correlation, FunctionRef<void(const CorrelationTile<T>&)> finish) {
-    const Plan plan(correlation);
+template <typename T, typename Sum>
+void correlateAs(const Correlation& correlation, Index mostPassDepth,
+                 FunctionRef<void(const CorrelationTile<Sum>&)> finish) {
+    const Plan plan(correlation, mostPassDepth);
     const Dims counts = plan.tileCounts(correlation, plan.lines);
     // Positions change slowest, so that a worker seldom has to pad its patch again.
     const Dims order = counts.from(3).followedBy(counts.first(3));
     const Index depth = correlation.filter.size(2) * plan.taps.product();
     parallelFor(order.product(), plan.channels * plan.lines * plan.width * ceilDivide(depth, 8),
                 [&](Index begin, Index end) {
-                    TileWorker<T> worker(correlation, plan);
+                    TileWorker<T, Sum> worker(correlation, plan);
                     Dims at = coordinatesOf(begin, order);
                     for (Index index = begin; index < end; ++index, advance(at, order)) {
                         finish(worker.compute(at.from(3).followedBy(at.first(3))));
@@ -214,9 +217,78 @@ void correlate(const Correlation& correlation, FunctionRef<void(const Correlatio
                 });
 }
 
+bool multipliesBytes(const Correlation& c) {
+    const DataType input = c.input.storage;
+    return isByte(input) && narrowedTo<double>(input, c.inputZeroPoint) == c.inputZeroPoint &&
+           isByte(c.filter.storage) && (!c.filterZeroPoints || c.filterZeroPoints->storage == c.filter.storage) &&
+           c.filter.sizes.from(3).product() <= mostExactByteProducts;
+}
+
+} // namespace
+
+template <std::floating_point T>
+void CorrelationTile<T>::combine(Binary operation, const Tensor& perChannel) const {
+    const Tensor values = isTransposed ? perChannel.select(1, 0) : perChannel.select(0, origin[1]);
+    const Scratch<T> operands(isTransposed ? sums.columns : sums.rows);
+    read(values, origin[isTransposed ? 1 : 2], operands);
+    if (!isTransposed) {
+        for (Index row = 0; row < sums.rows; ++row) {
+            simd::combine(operation, sums.row(row), operands[row]);
+        }
+        return;
+    }
+    // Rows are short, so the operands are laid out once for many of them.
+    const Index rowsAtOnce = std::min(sums.rows, std::max<Index>(blockLength / 2 / sums.stride, 1));
+    const Scratch<T> repeated(rowsAtOnce * sums.stride);
+    assign(repeated, 0);
+    for (Index row = 0; row < rowsAtOnce; ++row) {
+        assign(repeated.part(row * sums.stride, sums.columns), operands);
+    }
+    for (Index row = 0; row < sums.rows; row += rowsAtOnce) {
+        const Index count = std::min(rowsAtOnce, sums.rows - row) * sums.stride;
+        simd::combine(operation, Block<T>(sums.row(row).data(), count), repeated);
+    }
+}
+
+template <std::floating_point T>
+void CorrelationTile<T>::forEachRun(FunctionRef<void(Block<T>)> body) const {
+    const Index rowsAtOnce = isTransposed ? std::max<Index>(blockLength / sums.stride, 1) : 1;
+    for (Index row = 0; row < sums.rows; row += rowsAtOnce) {
+        body({sums.row(row).data(), (std::min(rowsAtOnce, sums.rows - row) - 1) * sums.stride + sums.columns});
+    }
+}
+
+template <std::floating_point T>
+void CorrelationTile<T>::writeTo(const Tensor& output) const {
+    Tensor source = Tensor::over(sums.data, dataTypeOf<T>, {isTransposed ? sums.columns : sums.rows, lines, width});
+    source.strides = isTransposed ? Dims{1, pitch * sums.stride, sums.stride} : Dims{sums.stride, pitch, 1};
+    Tensor target = output;
+    target.offset = output.offsetOf(origin);
+    target.sizes = source.sizes;
+    target.strides = {output.stride(isTransposed ? 1 : 2), output.stride(4), output.stride(5)};
+    copyTile(source, target);
+}
+
+template <std::floating_point T>
+void correlate(const Correlation& correlation, FunctionRef<void(const CorrelationTile<T>&)> finish) {
+    if constexpr (std::is_same_v<T, double>) {
+        if (multipliesBytes(correlation)) {
+            return correlateAs<float, double>(correlation, mostExactByteProducts, finish);
+        }
+    }
+    correlateAs<T, T>(correlation, INT64_MAX, finish);
+}
+
+template <std::floating_point T>
+void correlateInAnyOrder(const Correlation& correlation, FunctionRef<void(const CorrelationTile<T>&)> finish) {
+    (suitsGroupsAsLanes(correlation) ? correlateGroupsAsLanes<T> : correlate<T>)(correlation, finish);
+}
+
 template struct CorrelationTile<double>;
 template struct CorrelationTile<float>;
 template void correlate(const Correlation&, FunctionRef<void(const CorrelationTile<double>&)>);
 template void correlate(const Correlation&, FunctionRef<void(const CorrelationTile<float>&)>);
+template void correlateInAnyOrder(const Correlation&, FunctionRef<void(const CorrelationTile<double>&)>);
+template void correlateInAnyOrder(const Correlation&, FunctionRef<void(const CorrelationTile<float>&)>);
 
 } // namespace dmlref::simd

@@ -34,9 +34,15 @@ struct CorrelationTile {
     Index lines;
     Index width;
     Index pitch;
+    /// Only from correlateInAnyOrder: `sums` has one row per position instead, and one column per group.
+    bool isTransposed = false;
 
     /// The coordinates [g, m] of a row of `sums`.
     Dims channel(Index row) const { return {origin[1], origin[2] + row}; }
+    /// sums = operation(sums, perChannel[g, m])
+    void combine(Binary operation, const Tensor& perChannel) const;
+    /// Covers the sums, and perhaps values of no meaning.
+    void forEachRun(FunctionRef<void(Block<T>)> body) const;
     /// `output` is [n, g, m, o].
     void writeTo(const Tensor& output) const;
 };
@@ -44,5 +50,9 @@ struct CorrelationTile {
 /// Runs on all threads.
 template <std::floating_point T>
 void correlate(const Correlation& correlation, FunctionRef<void(const CorrelationTile<T>&)> finish);
+
+/// The same sums, in whichever kind of tile is quicker.
+template <std::floating_point T>
+void correlateInAnyOrder(const Correlation& correlation, FunctionRef<void(const CorrelationTile<T>&)> finish);
 
 } // namespace dmlref::simd

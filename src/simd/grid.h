@@ -16,6 +16,7 @@ struct Grid {
     Grid from(Index row, Index column) const {
         return {type, data, offset + row * rowStride + column * columnStride, rowStride, columnStride};
     }
+    Grid transposed() const { return {type, data, offset, columnStride, rowStride}; }
     template <typename Stored>
     Stored* row(Index index) const {
         return reinterpret_cast<Stored*>(data) + (offset + index * rowStride);

@@ -1,7 +1,7 @@
 #include "simd/map.h"
 
 #include "core/parallel.h"
-#include "simd/targets/kernels.h"
+#include "simd/order.h"
 #include "simd/transfer.h"
 
 #include <algorithm>
@@ -43,41 +43,6 @@ void mapRange(std::span<const Tensor> inputs, std::span<const Tensor> outputs,
     }
 }
 
-/// Of a merged view: whether its rows are float32, worth a call each, and of elements that lie `step` apart.
-bool hasLongRows(const Tensor& view, Index step) {
-    return view.storage == DataType::Float32 && view.sizes.back() >= 64 && view.strides.back() == step;
-}
-
-/// From a row-major position to the end of its row.
-Block<float> restOfRow(const Tensor& view, Index position) {
-    const Dims at = coordinatesOf(position, view.sizes);
-    return {reinterpret_cast<float*>(view.data) + view.offsetOf(at), view.sizes.back() - at.back()};
-}
-
-/// Returns false, having done nothing, for other layouts than long rows, of which b's may each repeat one value.
-bool combineRows(Binary operation, const Tensor& a, const Tensor& b, const Tensor& output) {
-    const Tensor left = a.broadcastTo(output.sizes).merged();
-    const Tensor right = b.broadcastTo(output.sizes).merged();
-    const Tensor target = output.merged();
-    const bool rightRepeats = hasLongRows(right, 0);
-    if (!hasLongRows(left, 1) || !hasLongRows(target, 1) || !(rightRepeats || hasLongRows(right, 1))) {
-        return false;
-    }
-    parallelFor(ceilDivide(target.count(), blockLength), blockLength, [&](Index begin, Index end) {
-        const auto combine = kernelsFor<float>().combine;
-        const Index stop = std::min(target.count(), end * blockLength);
-        for (Index position = begin * blockLength; position < stop;) {
-            const Block<float> x = restOfRow(left, position);
-            const Block<float> y = restOfRow(right, position);
-            const Block<float> result = restOfRow(target, position);
-            const Index count = std::min({x.size(), y.size(), result.size(), stop - position});
-            combine(operation, result.first(count), x, rightRepeats ? BlockOrValue<float>(y[0]) : y);
-            position += count;
-        }
-    });
-    return true;
-}
-
 } // namespace
 
 template <ComputeType T>
@@ -88,28 +53,20 @@ void mapBlocks(std::span<const Tensor> inputs, std::span<const Tensor> outputs,
     std::vector<Tensor> prepared;
     if (count > blockLength ||
         std::any_of(inputs.begin(), inputs.end(), [&](const Tensor& input) { return input.sizes != sizes; })) {
-        for (const Tensor& input : inputs) {
-            prepared.push_back(input.broadcastTo(sizes).merged());
+        const Dims order = memoryOrder(outputs[0]);
+        prepared.reserve(inputs.size() + outputs.size());
+        for (const std::span<const Tensor> tensors : {inputs, outputs}) {
+            for (const Tensor& tensor : tensors) {
+                prepared.push_back(tensor.broadcastTo(sizes).permuted(order).merged());
+            }
         }
-        inputs = prepared;
+        inputs = std::span(prepared).first(inputs.size());
+        outputs = std::span(prepared).last(outputs.size());
     }
     parallelFor(ceilDivide(count, blockLength), blockLength, [&](Index begin, Index end) {
         mapRange(inputs, outputs, formula, begin * blockLength, std::min(count, end * blockLength));
     });
 }
-
-template <ComputeType T>
-void mapOperation(Binary operation, const Tensor& a, const Tensor& b, const Tensor& output) {
-    if (!(std::is_same_v<T, float> && output.count() > blockLength && combineRows(operation, a, b, output))) {
-        map<T>(
-            output, [&](Block<T> x, Block<T> y) { combine(operation, x, y); }, a, b);
-    }
-}
-
-template void mapOperation<double>(Binary, const Tensor&, const Tensor&, const Tensor&);
-template void mapOperation<float>(Binary, const Tensor&, const Tensor&, const Tensor&);
-template void mapOperation<std::int64_t>(Binary, const Tensor&, const Tensor&, const Tensor&);
-template void mapOperation<std::uint64_t>(Binary, const Tensor&, const Tensor&, const Tensor&);
 
 using Tensors = std::span<const Tensor>;
 template void mapBlocks(Tensors, Tensors, FunctionRef<void(std::span<const Block<double>>)>);

@@ -24,7 +24,7 @@ void map(const Tensor& output, const Formula& formula, const Inputs&... inputs) 
     });
 }
 
-/// output = operation(a, b). Long rows of float32 are combined where they lie, with no copy into blocks.
+/// output = operation(a, b), in one pass as by runs.h
 template <ComputeType T>
 void mapOperation(Binary operation, const Tensor& a, const Tensor& b, const Tensor& output);
 

@@ -1,11 +1,12 @@
 #include "simd/product.h"
 
 #include "core/parallel.h"
+#include "simd/byte_sums.h"
+#include "simd/targets/kernels.h"
 #include "simd/tile.h"
 #include "simd/transfer.h"
 
 #include <algorithm>
-#include <array>
 
 namespace dmlref::simd {
 namespace {
@@ -20,30 +21,63 @@ constexpr Index mostTileRows = 86 * kernelRows;
 /// Up to this many rows, widening floats within the kernel costs less than a pass that converts them.
 constexpr Index fewRows = 6 * kernelRows;
 
-/// Columns of the right factor, where row k of panel p is at `data + p * panelStride + k * width`.
-template <typename B, Index width>
-struct Panels {
-    const B* data;
-    Index panelStride;
+/// Up to this many rows, a right factor is read once, so it is best read where it lies or through the first-level
+/// cache.
+constexpr Index streamedRows = 8;
 
-    static constexpr auto rowOffsets = [] {
-        std::array<Index, passDepth> offsets{};
-        for (Index k = 0; k < passDepth; ++k) {
-            offsets[k] = k * width;
+/// Rows of a right factor that are read side by side where they lie, each a stream for the processor to follow.
+constexpr Index streamedDepth = 16;
+
+/// Columns of the right factor, where row k of panel p is at element `p * panelStride + k * rowStride` of `data`.
+class Panels {
+public:
+    Panels(DataType type, const void* data, Index width, Index panelStride, Index rowStride, Index depth)
+        : type_(type), data_(static_cast<const std::byte*>(data)), width_(width), panelStride_(panelStride) {
+        for (Index k = 0; k < depth; ++k) {
+            rowOffsets_[k] = k * rowStride;
         }
-        return offsets;
-    }();
+    }
+
+    /// For products of one row. Here the panels lie `panelStride` bytes apart.
+    Panels(const NibblePanel& first, Index panelStride)
+        : Panels(DataType::Uint8, first.blocks, packedPanelWidth, panelStride, 0, 0) {
+        nibbles_ = first;
+    }
 
     template <typename T>
     void multiply(Matrix<T> a, Matrix<T> c, Sums sums) const {
-        for (Index row = 0; row < c.rows; row += kernelRows) {
-            const Index rows = std::min(kernelRows, c.rows - row);
-            for (Index column = 0; column < c.columns; column += width) {
-                multiplyRows(a.rowRange(row, rows), data + column / width * panelStride, rowOffsets.data(),
-                             c.rowRange(row, rows).columnRange(column, std::min(width, c.columns - column)), sums);
+        const Index panelBytes = bytesOf(type_, panelStride_);
+        const Index rowsAtOnce = bitsOf(type_) < 32 ? c.rows : kernelRows;
+        for (Index row = 0; row < c.rows; row += rowsAtOnce) {
+            const Index rows = std::min(rowsAtOnce, c.rows - row);
+            const std::byte* panel = data_;
+            for (Index column = 0; column < c.columns; column += width_, panel += panelBytes) {
+                multiplyPanel(a.rowRange(row, rows), panel,
+                              c.rowRange(row, rows).columnRange(column, std::min(width_, c.columns - column)), sums);
             }
         }
     }
+
+private:
+    template <typename T>
+    void multiplyPanel(Matrix<T> a, const std::byte* panel, Matrix<T> c, Sums sums) const {
+        if (nibbles_) {
+            kernelsFor<T>().multiplyByNibbles(a.row(0), {panel, nibbles_->blockDepth, nibbles_->type}, c.data, sums);
+        } else if (type_ == dataTypeOf<T>) {
+            multiplyRows(a, reinterpret_cast<const T*>(panel), rowOffsets_, c, sums);
+        } else if (type_ == DataType::Float32) {
+            multiplyRows(a, reinterpret_cast<const float*>(panel), rowOffsets_, c, sums);
+        } else {
+            kernelsFor<T>().narrowProduct(type_)(a, panel, rowOffsets_, c, sums);
+        }
+    }
+
+    DataType type_;
+    const std::byte* data_;
+    Index width_;
+    Index panelStride_;
+    Index rowOffsets_[passDepth];
+    std::optional<NibblePanel> nibbles_;
 };
 
 /// Copies [depth, columns] into [panels, depth, width], with zeros in the columns that are left over.
@@ -89,11 +123,24 @@ Matrix<T> loadStrip(const Factor& a, Index row, Index rows, Index k, Index depth
     return strip;
 }
 
+/// From row k on, of the panel that starts at `column`.
+NibblePanel nibblePanelOf(const Factor& b, Index column, Index k) {
+    const Index blockDepth = b.nibbleBlockDepth;
+    return {b.columnRange(column, 1).packed + nibblePanelBytes(k, blockDepth), blockDepth, b.values.type};
+}
+
+/// Converts to T, in `room` for whole packed panels.
 template <typename T, Index width = 256 / sizeof(T)>
-Panels<T, width> loadPanels(const Factor& b, Index k, Index depth, Scratch<T>& scratch) {
+Panels loadPanels(const Factor& b, Index k, Index depth, Block<T> room) {
     const Index columns = b.values.size(1);
+    if (b.nibbleBlockDepth != 0) {
+        static_assert(passDepth % deepestNibbleBlock == 0);
+        for (Index column = 0; column < columns; column += packedPanelWidth) {
+            kernelsFor<T>().expandNibbles(nibblePanelOf(b, column, k), depth, &room[column * depth]);
+        }
+        return {dataTypeOf<T>, room.data(), width, depth * width, width, depth};
+    }
     const Index count = roundUp(columns, packedPanelWidth) / width;
-    const Block<T> room = reserved(scratch, count * depth * width);
     const Tensor panels = room.shaped({count, depth, width});
     if (b.packed != nullptr) {
         const Tensor source = packedViewOf(b.values, b.packed).slice(1, k, depth).split(2, width).transposed(1, 2);
@@ -109,7 +156,122 @@ Panels<T, width> loadPanels(const Factor& b, Index k, Index depth, Scratch<T>& s
             room.part(column * depth + i * width, zeroPoints.size()) -= zeroPoints;
         }
     }
-    return {room.data(), depth * width};
+    return {dataTypeOf<T>, room.data(), width, depth * width, width, depth};
+}
+
+/// How a pass gets at its part of the right factor.
+enum class Access { Packed, Nibbles, Rows, AsFloats, Converted };
+
+/// For the whole panels of b.
+template <typename T>
+Access accessTo(const Factor& b, Index rows) {
+    const DataType type = b.values.storage;
+    const bool isFloat32 = type == DataType::Float32;
+    if (b.nibbleBlockDepth != 0) {
+        return rows == 1 ? Access::Nibbles : rows <= fewRows ? Access::AsFloats : Access::Converted;
+    }
+    if (b.zeroPoints) {
+        return Access::Converted;
+    }
+    if (b.packed != nullptr && isFloat32 && (std::is_same_v<T, float> || rows <= fewRows)) {
+        return Access::Packed;
+    }
+    if (rows <= streamedRows && (isFloat32 || kernelsFor<T>().narrowProduct(type) != nullptr)) {
+        if (b.packed != nullptr || b.values.stride(1) == 1) {
+            return b.packed != nullptr ? Access::Packed : Access::Rows;
+        }
+    }
+    return rows <= fewRows && (isFloat32 || bitsOf(type) <= 16) ? Access::AsFloats : Access::Converted;
+}
+
+template <typename T>
+Panels panelsOf(const Factor& b, Access access, Index k, Index depth, Scratch<T>& scratch) {
+    const Tensor& values = b.values;
+    if (access == Access::Packed) {
+        return {values.storage,   b.packed + bytesOf(values.storage, k * packedPanelWidth),
+                packedPanelWidth, values.size(0) * packedPanelWidth,
+                packedPanelWidth, depth};
+    }
+    if (access == Access::Nibbles) {
+        return {nibblePanelOf(b, 0, k), nibblePanelBytes(values.size(0), b.nibbleBlockDepth)};
+    }
+    if (access == Access::Rows) {
+        const std::byte* first = values.data + bytesOf(values.storage, values.offsetOf({k, 0}));
+        return {values.storage, first, values.size(1), 0, values.stride(0), depth};
+    }
+    const Block<T> room = reserved(scratch, roundUp(values.size(1), packedPanelWidth) * depth);
+    return access == Access::Converted
+               ? loadPanels(b, k, depth, room)
+               : loadPanels(b, k, depth, Block<float>(reinterpret_cast<float*>(room.data()), room.size()));
+}
+
+/// Some rows of the left factor and some columns of the right one, over part of the depth.
+template <typename T>
+struct Strip {
+    Matrix<T> left;
+    const Panels& right;
+    Index row;
+    Index column;
+    Index columns;
+    bool isFirst;
+
+    template <typename Sum>
+    Matrix<Sum> within(Matrix<Sum> product) const {
+        return product.rowRange(row, left.rows).columnRange(column, columns);
+    }
+};
+
+/// Covers a product with strips; those of one element come in the order of k.
+template <typename T>
+void forEachStrip(const Factor& a, const Factor& b, Scratch<T>& left, Scratch<T>& right,
+                  FunctionRef<void(const Strip<T>&)> body) {
+    const Index rows = a.values.size(0);
+    const Index fullDepth = b.values.size(0);
+    const Access usual = accessTo<T>(b, rows);
+    const bool needsWholePanels =
+        usual == Access::Rows || usual == Access::Nibbles || (usual == Access::Packed && bitsOf(b.values.storage) < 32);
+    for (Index column = 0, columns = 0; column < b.values.size(1); column += columns) {
+        const Index rest = b.values.size(1) - column;
+        const Access access = needsWholePanels && rest < packedPanelWidth ? Access::AsFloats : usual;
+        columns = std::min<Index>(rest, passBytesPerRow / sizeof(T));
+        if (access == Access::AsFloats && rows <= streamedRows) {
+            columns = std::min(rest, packedPanelWidth);
+        } else if (needsWholePanels) {
+            columns = rest / packedPanelWidth * packedPanelWidth;
+        }
+        const Factor part = b.columnRange(column, columns);
+        const Index step = access == Access::Rows && columns > 2 * packedPanelWidth ? streamedDepth : passDepth;
+        for (Index k = 0; k < fullDepth; k += step) {
+            const Index depth = std::min(step, fullDepth - k);
+            const Panels panels = panelsOf(part, access, k, depth, right);
+            for (Index row = 0; row < rows; row += stripRows) {
+                const Matrix<T> strip = loadStrip(a, row, std::min(stripRows, rows - row), k, depth, left);
+                body({strip, panels, row, column, columns, k == 0});
+            }
+        }
+    }
+}
+
+bool holdsBytes(const Factor& factor) {
+    return isByte(factor.values.storage) && (!factor.zeroPoints || factor.zeroPoints->storage == factor.values.storage);
+}
+
+/// Floats hold a pass's sums of products of bytes exactly, and take half the time. Only the totals need doubles.
+void multiplyBytes(const Factor& a, Factor b, Matrix<double> c, Sums sums) {
+    static_assert(passDepth <= mostExactByteProducts);
+    const Scratch<float> zeroPoints = b.zeroPoints ? readAll<float>(*b.zeroPoints) : Scratch<float>(0);
+    b.zeroPoints.reset();
+    Scratch<float> left(0);
+    Scratch<float> right(0);
+    const ScratchMatrix<float> room(std::min(stripRows, c.rows), c.columns);
+    forEachStrip<float>(a, b, left, right, [&](const Strip<float>& strip) {
+        const Matrix<float> partial = room.corner(strip.left.rows, strip.columns);
+        strip.right.multiply(strip.left, partial, Sums::Start);
+        for (Index row = 0; zeroPoints.size() != 0 && row < partial.rows; ++row) {
+            addProduct(partial.row(row), zeroPoints.part(strip.column, strip.columns), -sum(strip.left.row(row)));
+        }
+        addWidened(partial, strip.within(c), strip.isFirst ? sums : Sums::Continue);
+    });
 }
 
 /// The largest tiles that leave every thread enough to do. Each tile converts its own part of both factors.
@@ -139,7 +301,10 @@ Factor Factor::columnRange(Index first, Index count) const {
     if (zeroPoints) {
         part.zeroPoints = zeroPoints->slice(0, first, count);
     }
-    if (packed != nullptr) {
+    if (nibbleBlockDepth != 0) {
+        part.packed = packed + first / packedPanelWidth * nibblePanelBytes(values.size(0), nibbleBlockDepth);
+        part.nibbleBlockDepth = nibbleBlockDepth;
+    } else if (packed != nullptr) {
         part.packed = packed + bytesOf(values.storage, first * values.size(0));
     }
     return part;
@@ -167,30 +332,14 @@ void packFactor(const Tensor& right, std::byte* packed) {
 
 template <std::floating_point T>
 void Multiplier<T>::multiply(const Factor& a, const Factor& b, Matrix<T> c, Sums sums) {
-    constexpr Index passColumns = passBytesPerRow / sizeof(T);
-    const Index fullDepth = b.values.size(0);
-    const bool usesPackedInPlace = b.packed != nullptr && b.values.storage == DataType::Float32 && !b.zeroPoints &&
-                                   (std::is_same_v<T, float> || c.rows <= fewRows);
-    for (Index column = 0; column < c.columns; column += passColumns) {
-        const Matrix<T> part = c.columnRange(column, std::min(passColumns, c.columns - column));
-        const Factor right = b.columnRange(column, part.columns);
-        for (Index k = 0; k < fullDepth; k += passDepth) {
-            const Index depth = std::min(passDepth, fullDepth - k);
-            const auto multiplyStrips = [&](const auto& panels) {
-                for (Index row = 0; row < c.rows; row += stripRows) {
-                    const Index rows = std::min(stripRows, c.rows - row);
-                    panels.multiply(loadStrip(a, row, rows, k, depth, left_), part.rowRange(row, rows),
-                                    k == 0 ? sums : Sums::Continue);
-                }
-            };
-            if (usesPackedInPlace) {
-                multiplyStrips(Panels<float, packedPanelWidth>{
-                    reinterpret_cast<const float*>(right.packed) + k * packedPanelWidth, fullDepth * packedPanelWidth});
-            } else {
-                multiplyStrips(loadPanels(right, k, depth, right_));
-            }
+    if constexpr (std::is_same_v<T, double>) {
+        if (holdsBytes(a) && holdsBytes(b)) {
+            return multiplyBytes(a, b, c, sums);
         }
     }
+    forEachStrip<T>(a, b, left_, right_, [&](const Strip<T>& strip) {
+        strip.right.multiply(strip.left, strip.within(c), strip.isFirst ? sums : Sums::Continue);
+    });
 }
 
 template <std::floating_point T>
@@ -199,7 +348,10 @@ void multiplyTensors(const Factor& a, const Factor& b, FunctionRef<void(const Pr
     const Index rows = a.values.size(-2);
     const Index depth = a.values.size(-1);
     const Index columns = b.values.size(-1);
-    const Dims tile = tileSizesFor(batches.product(), rows, columns, depth, passBytesPerRow / sizeof(T));
+    // Rows that are read where they lie should be long.
+    const bool readsRows = rows <= streamedRows && b.packed == nullptr && b.values.stride(-1) == 1;
+    const Index mostColumns = readsRows ? 4 * blockLength : passBytesPerRow / Index{sizeof(T)};
+    const Dims tile = tileSizesFor(batches.product(), rows, columns, depth, mostColumns);
     const Dims tiles = batches.followedBy({ceilDivide(columns, tile[1]), ceilDivide(rows, tile[0])});
     const Index cost = std::max(tile[0], kernelRows) * tile[1] * ceilDivide(depth, 8);
     parallelFor(tiles.product(), cost, [&](Index begin, Index end) {
@@ -213,8 +365,8 @@ void multiplyTensors(const Factor& a, const Factor& b, FunctionRef<void(const Pr
             if (a.zeroPoints) {
                 left.zeroPoints = a.zeroPoints->slice(0, done.row, done.sums.rows);
             }
-            Factor right{b.values.at(done.batch), b.zeroPoints};
-            if (b.packed != nullptr) {
+            Factor right{b.values.at(done.batch), b.zeroPoints, b.packed, b.nibbleBlockDepth};
+            if (b.packed != nullptr && b.nibbleBlockDepth == 0) {
                 right.packed =
                     b.packed + bytesOf(b.values.storage, packedViewOf(b.values, b.packed).offsetOf(done.batch));
             }

@@ -18,6 +18,8 @@ struct Factor {
     std::optional<Tensor> zeroPoints = {};
     /// On the right: what packFactor made of the values, or null.
     const std::byte* packed = nullptr;
+    /// If not 0, `packed` is what packNibbles made with this depth of a block, and `values` has only sizes and a type.
+    Index nibbleBlockDepth = 0;
 
     /// Of a right factor without leading axes. `first` is a multiple of packedPanelWidth.
     Factor columnRange(Index first, Index count) const;

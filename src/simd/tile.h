@@ -8,6 +8,10 @@ namespace dmlref::simd {
 /// Copies between views of equal sizes. Equal storage types keep every bit.
 void copyTile(const Tensor& source, const Tensor& target);
 
+/// transfer.h's read and write, for `count` adjacent values of any type but a 4-bit one.
+void readAs(const Tensor& source, Index first, DataType type, std::byte* values, Index count);
+void writeAs(const Tensor& target, Index first, DataType type, std::byte* values, Index count);
+
 /// Sets every element to 0.
 void clearTile(const Tensor& target);
 

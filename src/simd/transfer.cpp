@@ -10,25 +10,32 @@
 namespace dmlref::simd {
 namespace {
 
+/// Adjacent values.
+struct Run {
+    DataType type;
+    std::byte* data;
+    Index count;
+};
+
 /// Calls `move(inTensor, inBlock, rows, columns)` on grids of the last two axes that cover a run of positions.
-template <typename T, typename Move>
-void forEachGridOfRows(const Tensor& tensor, Index first, Block<T> values, const Move& move) {
+template <typename Move>
+void forEachGridOfRows(const Tensor& tensor, Index first, Run values, const Move& move) {
     const auto inBlock = [&](Index position, Index rowStride) {
-        return Grid{dataTypeOf<T>, reinterpret_cast<std::byte*>(values.data()), position, rowStride, 1};
+        return Grid{values.type, values.data, position, rowStride, 1};
     };
-    if (values.size() == 0) {
+    if (values.count == 0) {
         return;
     }
     if (tensor.rank() == 1 || tensor.isPacked()) {
         const Index step = tensor.rank() == 1 ? tensor.strides[0] : 1;
         return move(Grid{tensor.storage, tensor.data, tensor.offset + first * step, 0, step}, inBlock(0, 0), 1,
-                    values.size());
+                    values.count);
     }
     const Index rowAxis = tensor.rank() - 2;
     const Index width = tensor.sizes.back();
     Dims at = coordinatesOf(first, tensor.sizes);
-    for (Index done = 0; done < values.size();) {
-        const Index left = values.size() - done;
+    for (Index done = 0; done < values.count;) {
+        const Index left = values.count - done;
         const Index columns = std::min(width - at.back(), left);
         const Index rows = columns == width ? std::min(left / width, tensor.sizes[rowAxis] - at[rowAxis]) : 1;
         move(Grid{tensor.storage, tensor.data, tensor.offsetOf(at), tensor.strides[rowAxis], tensor.strides.back()},
@@ -41,8 +48,8 @@ void forEachGridOfRows(const Tensor& tensor, Index first, Block<T> values, const
 }
 
 /// Likewise, with grids as large as the layout allows.
-template <typename T, typename Move>
-void forEachGridOfRun(const Tensor& tensor, Index first, Block<T> values, const Move& move) {
+template <typename Move>
+void forEachGridOfRun(const Tensor& tensor, Index first, Run values, const Move& move) {
     if (tensor.rank() > 2 && !tensor.isPacked()) {
         forEachGridOfRows(tensor.merged(), first, values, move);
     } else {
@@ -119,6 +126,11 @@ private:
                 best = axis;
             }
         }
+        // A grid of a few elements costs more to start than to copy.
+        constexpr Index leastGrid = 48;
+        if (sizes[best] * columns() < leastGrid) {
+            best = std::max_element(sizes.begin(), sizes.end() - 1) - sizes.begin();
+        }
         std::swap(sizes[best], sizes[rowAxis]);
         std::swap(sourceStrides[best], sourceStrides[rowAxis]);
         std::swap(targetStrides[best], targetStrides[rowAxis]);
@@ -132,16 +144,25 @@ Tensor everywhere(const Scalar& value, const Tensor& target) {
 
 } // namespace
 
+void readAs(const Tensor& source, Index first, DataType type, std::byte* values, Index count) {
+    forEachGridOfRun(source, first, {type, values, count}, copyGrid);
+}
+
+void writeAs(const Tensor& target, Index first, DataType type, std::byte* values, Index count) {
+    forEachGridOfRun(target, first, {type, values, count},
+                     [](const Grid& inTensor, const Grid& inBlock, Index rows, Index columns) {
+                         copyGrid(inBlock, inTensor, rows, columns);
+                     });
+}
+
 template <ComputeType T>
 void read(const Tensor& source, Index first, Block<T> values) {
-    forEachGridOfRun(source, first, values, copyGrid);
+    readAs(source, first, dataTypeOf<T>, reinterpret_cast<std::byte*>(values.data()), values.size());
 }
 
 template <ComputeType T>
 void write(const Tensor& target, Index first, Block<T> values) {
-    forEachGridOfRun(target, first, values, [](const Grid& inTensor, const Grid& inBlock, Index rows, Index columns) {
-        copyGrid(inBlock, inTensor, rows, columns);
-    });
+    writeAs(target, first, dataTypeOf<T>, reinterpret_cast<std::byte*>(values.data()), values.size());
 }
 
 void copyTile(const Tensor& source, const Tensor& target) {

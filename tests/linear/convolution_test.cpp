@@ -75,18 +75,22 @@ struct Geometry {
     }
 };
 
-/// One round in four is large along one of its sizes, so that it takes several tiles or passes.
+/// One round in four is large along one of its sizes, so that it takes several tiles or passes. As many
+/// are depthwise.
 Geometry randomGeometry(unsigned seed, bool isPlain) {
     std::mt19937 random(seed);
     const auto upTo = [&](Index most) { return static_cast<Index>(random() % most) + 1; };
     const Index large = upTo(16);
     Geometry g{.isBackward = !isPlain && upTo(2) == 1, .flips = !isPlain && upTo(2) == 1, .groups = upTo(2)};
-    const Index inputs = large == 1 ? 90 : upTo(3);
-    const Index outputs = large == 2 ? 135 : upTo(7);
+    const bool isDepthwise = large > 12;
+    g.groups = isDepthwise ? 7 + upTo(large == 16 ? 70 : 12) : g.groups;
+    const Index inputs = isDepthwise ? 1 : large == 1 ? 90 : upTo(3);
+    const Index outputs = isDepthwise ? 1 : large == 2 ? 135 : upTo(7);
     g.input = {upTo(2), inputs * g.groups};
     g.output = {g.input[0], outputs * g.groups};
     g.filter = g.isBackward ? Dims{g.input[1], outputs} : Dims{g.output[1], inputs};
-    for (Index axis = 0, axes = large == 3 ? 1 : upTo(isPlain || large <= 4 ? 2 : 3); axis < axes; ++axis) {
+    for (Index axis = 0, axes = large == 3 ? 1 : upTo(isPlain || large <= 4 || isDepthwise ? 2 : 3); axis < axes;
+         ++axis) {
         const Index most = large == 3 ? 2500 : large == 4 ? 60 : axes == 3 || large <= 2 ? 4 : 14;
         g.input.append(upTo(most));
         g.output.append(upTo(most));
@@ -138,5 +142,21 @@ TEST_CASE("CONVOLUTION_INTEGER pads with the zero point") {
             .input("FilterZeroPointTensor", DataType::Int8, {g.output[1]}, zeroPoints)
             .run();
         CHECK_MESSAGE(call.values("OutputTensor") == g.sums(x, w), "seed ", seed);
+    }
+}
+
+TEST_CASE("CONVOLUTION_INTEGER is exact where its sums outgrow a float") {
+    for (const Index taps : {1, 5, 17}) {
+        const Index channels = 3 + 1000 / taps / taps;
+        const Geometry g{.input = {1, channels, taps, taps + 1},
+                         .filter = {1, channels, taps, taps},
+                         .output = {1, 1, 1, 2},
+                         .strides = {1, 1},
+                         .dilations = {1, 1},
+                         .padding = {0, 0}};
+        test::Call call = g.call(OperatorType::ConvolutionInteger, DataType::Uint8, DataType::Int32);
+        call.input("InputTensor", DataType::Uint8, listOf(g.input), Values(g.input.product(), 255))
+            .input("FilterTensor", DataType::Uint8, listOf(g.filter), Values(g.filter.product(), 255));
+        CHECK(call.run().values("OutputTensor") == Values(2, 255.0 * 255 * static_cast<double>(g.filter.product())));
     }
 }

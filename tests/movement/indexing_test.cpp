@@ -109,6 +109,31 @@ TEST_CASE("TOP_K is a stable sort, also when K takes several passes") {
     }
 }
 
+TEST_CASE("TOP_K of a few from many short lines is a stable sort") {
+    constexpr Index lines = 300;
+    constexpr Index length = 9;
+    Values x = randomValues(length * lines, 1, -3, 3);
+    std::transform(x.begin(), x.end(), x.begin(), [](double value) { return std::round(value); });
+    for (const Index k : {1, 4, 9}) {
+        Values values(k * lines);
+        Values indices(k * lines);
+        for (Index line = 0; line < lines; ++line) {
+            Dims order = Dims::iota(length);
+            std::stable_sort(order.begin(), order.end(),
+                             [&](Index a, Index b) { return x[a * lines + line] > x[b * lines + line]; });
+            for (Index i = 0; i < k; ++i) {
+                values[i * lines + line] = x[order[i] * lines + line];
+                indices[i * lines + line] = static_cast<double>(order[i]);
+            }
+        }
+        Call call(OperatorType::TopK);
+        call.input("InputTensor", f32, {length, lines}, x).set("K", k).output("OutputValueTensor", f32, {k, lines});
+        call.output("OutputIndexTensor", DataType::Uint32, {k, lines}).run();
+        CHECK(call.values("OutputValueTensor") == values);
+        CHECK(call.values("OutputIndexTensor") == indices);
+    }
+}
+
 TEST_CASE("TOP_K puts NaN first, but does not hold a backend to that") {
     Call call = topK(f32, {1, notANumber, HUGE_VAL}, 2, AxisDirection::Decreasing);
     CHECK(undefinedElements(call, "OutputIndexTensor") == "??");

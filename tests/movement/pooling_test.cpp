@@ -156,6 +156,7 @@ TEST_CASE("pooling equals plain loops on every instruction set") {
 
 TEST_CASE("pooling equals plain loops across tiles, and for windows larger than a tile") {
     checkAgainstPlainLoops({{1, 1, 150, 170}, {1, 1, 75, 86}, {3, 3}, {2, 2}, {1, 1}, {1, 1}, {1, 1}}, 0);
+    checkAgainstPlainLoops({{2, 90, 7, 7}, {2, 90, 1, 1}, {7, 7}, {1, 1}, {1, 1}, {0, 0}, {0, 0}}, 0);
     checkAgainstPlainLoops(row(20'000, 10'001, 3, 2, 1), 1);
     checkAgainstPlainLoops(row(40'000, 4, 35'000, 20'000, 9), 1);
 }

@@ -32,6 +32,7 @@ TEST_CASE("the gradient of a resampling is its transpose") {
         {{70, 20}, {90, 17}, {1.25, 0.4F}},
         {{3}, {5000}, {1700}},
         {{9000}, {600}, {0.07F}},
+        {{2, 1}, {400, 200}, {200, 200}}, // more sources for one element of the gradient than a tile holds
     };
     for (const Shape& shape : shapes) {
         for (const InterpolationMode mode : {InterpolationMode::NearestNeighbor, InterpolationMode::Linear}) {

@@ -59,6 +59,20 @@ TEST_CASE_TEMPLATE("block arithmetic equals a plain loop and stays inside its bl
     });
 }
 
+TEST_CASE("integer blocks equal a plain loop") {
+    using T = std::int64_t;
+    test::onEachTarget([] {
+        checkTwin<T>([](Block<T> x, Block<T> y) { x *= y; }, [](T x, T y) { return x * y; });
+        checkTwin<T>([](Block<T> x, Block<T>) { atLeast(x, 2); }, [](T x, T) { return std::max<T>(x, 2); });
+        for (const Index length : lengths) {
+            std::vector<T> x = wholeNumbers<T>(length, 3);
+            CHECK(sum(Block<T>(x.data(), length)) == std::accumulate(x.begin(), x.end(), T{0}));
+            x.back() = -10;
+            CHECK(minimum(Block<T>(x.data(), length)) == -10);
+        }
+    });
+}
+
 TEST_CASE_TEMPLATE("a sum follows its documented order on every target", T, double, float) {
     test::onEachTarget([] {
         for (const Index length : lengths) {
@@ -91,40 +105,5 @@ TEST_CASE_TEMPLATE("extremes ignore NaN and put -0 below +0", T, double, float) 
         CHECK(maximum(Block<T>(values + 3, 2)) == -INFINITY);
         atLeast(Block<T>(values, 5), 0);
         CHECK(std::all_of(values, values + 5, [](T x) { return x == 0 && !std::signbit(x); }));
-    });
-}
-
-TEST_CASE_TEMPLATE("vector functions are as accurate as the manual says", T, double, float) {
-    using Long = long double;
-    struct Function {
-        Unary tuned;
-        Long (*plain)(Long);
-        double reach;
-        double mostUlps;
-    };
-    constexpr bool isDouble = std::is_same_v<T, double>;
-    const Function functions[] = {{Unary::Exp, std::exp, isDouble ? 700 : 87, 2},
-                                  {Unary::Expm1, std::expm1, 80, 4},
-                                  {Unary::Tanh, std::tanh, 25, 4},
-                                  {Unary::Sigmoid, [](Long x) { return 1 / (1 + std::exp(-x)); }, 80, 4},
-                                  {Unary::Erf, std::erf, 7, isDouble ? 50 : 4},
-                                  {Unary::Gelu, [](Long x) { return x * std::erfc(-x / std::sqrt(2.0L)) / 2; },
-                                   isDouble ? 15 : 12, isDouble ? 200 : 50}};
-    test::onEachTarget([&] {
-        for (const Function& function : functions) {
-            std::vector<T> inputs;
-            for (const double value : test::randomValues(4000, 5)) {
-                inputs.push_back(static_cast<float>(value * value * value * function.reach));
-            }
-            std::vector<T> results = inputs;
-            apply(function.tuned, Block<T>(results.data(), std::ssize(results)));
-            Long worst = 0;
-            for (std::size_t i = 0; i < inputs.size(); ++i) {
-                const Long error = std::abs(results[i] / function.plain(inputs[i]) - 1);
-                worst = error <= worst ? worst : error;
-            }
-            CHECK_MESSAGE(worst / std::numeric_limits<T>::epsilon() <= function.mostUlps,
-                          static_cast<int>(function.tuned));
-        }
     });
 }

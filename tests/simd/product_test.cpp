@@ -45,8 +45,9 @@ void checkProduct(const Tensor& a, const Tensor& b, bool packs, const Eigen::Mat
 } // namespace
 
 TEST_CASE("the tiled product equals Eigen's around every tile edge") {
-    const Dims shapes[] = {{1, 1, 1},    {1, 300, 577}, {2, 270, 203}, {5, 17, 33},  {6, 256, 64}, {7, 257, 65},
-                           {37, 9, 255}, {25, 3, 513},  {523, 2, 31},  {13, 600, 9}, {49, 70, 130}};
+    const Dims shapes[] = {{1, 1, 1},     {1, 300, 577}, {2, 270, 203}, {5, 17, 33},  {6, 256, 64},
+                           {7, 257, 65},  {37, 9, 255},  {25, 3, 513},  {523, 2, 31}, {13, 600, 9},
+                           {49, 70, 130}, {3, 40, 200},  {8, 33, 64}};
     for (const Dims& shape : shapes) {
         INFO(toString(shape));
         const Eigen::MatrixXf a = wholeNumbers(shape[0], shape[1], 1);
@@ -65,5 +66,32 @@ TEST_CASE("the tiled product equals Eigen's around every tile edge") {
             }
         };
         test::onEachTarget(checkAll, 3);
+    }
+}
+
+TEST_CASE("products of bytes are exact at the ends of their range") {
+    for (const Dims& shape : {Dims{1, 777, 130}, Dims{7, 300, 200}, Dims{40, 530, 70}}) {
+        using Bytes = Eigen::Matrix<std::uint8_t, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
+        // Odd, and nearly as far from their zero points as can be.
+        const Bytes a = (255 - 2 * (wholeNumbers(shape[0], shape[1], 1).array() > 6).cast<int>()).cast<std::uint8_t>();
+        const Bytes b = (2 * (wholeNumbers(shape[1], shape[2], 2).array() > 6).cast<int>()).cast<std::uint8_t>();
+        const std::vector<std::uint8_t> zeroPoints(shape[2], 255);
+        const Eigen::MatrixXd expected = a.cast<double>().lazyProduct((b.cast<double>().array() - 255).matrix());
+        const simd::Factor left{Tensor::over(a.data(), DataType::Uint8, shape.first(2))};
+        simd::Factor right{Tensor::over(b.data(), DataType::Uint8, shape.from(1)),
+                           Tensor::over(zeroPoints.data(), DataType::Uint8, {shape[2]})};
+        std::vector<std::byte> packed(simd::packedFactorBytes(right.values));
+        simd::packFactor(right.values, packed.data());
+        test::onEachTarget([&] {
+            for (const bool packs : {false, true}) {
+                right.packed = packs ? packed.data() : nullptr;
+                Eigen::MatrixXd result(shape[0], shape[2]);
+                const Tensor view = Tensor::over(result.data(), DataType::Float64, {shape[2], shape[0]}).transposed();
+                simd::multiplyTensors<double>(left, right, [&](const simd::ProductTile<double>& tile) {
+                    simd::copyTile(tile.sums.tensor(), tile.within(view));
+                });
+                CHECK(std::equal(result.data(), result.data() + result.size(), expected.data()));
+            }
+        });
     }
 }

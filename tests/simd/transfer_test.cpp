@@ -4,6 +4,7 @@
 #include "support/targets.h"
 
 #include <algorithm>
+#include <cmath>
 #include <random>
 
 using namespace dmlref;
@@ -53,7 +54,7 @@ void checkCopy(DataType from, DataType to, const Dims& sizes, std::mt19937_64& r
 }
 
 Dims randomSizes(std::mt19937_64& random) {
-    return {static_cast<Index>(random() % 3 + 1), static_cast<Index>(random() % 9 + 1),
+    return {static_cast<Index>(random() % 3 + 1), static_cast<Index>(random() % 19 + 1),
             static_cast<Index>(random() % 37 + 1)};
 }
 
@@ -65,7 +66,7 @@ TEST_CASE("copy converts every pair of types as single elements do, and leaves g
         for (int from = 1; from < dataTypeEnum().valueCount(Extensions::Allowed); ++from) {
             for (int to = 1; to < dataTypeEnum().valueCount(Extensions::Allowed); ++to) {
                 const bool areFloats = isFloat(DataType(from)) && isFloat(DataType(to));
-                for (int round = 0; round < (!areFloats                                                 ? 2
+                for (int round = 0; round < (!areFloats                                                 ? 5
                                              : isExtension(DataType(from)) || isExtension(DataType(to)) ? 10
                                                                                                         : 60);
                      ++round) {
@@ -76,11 +77,40 @@ TEST_CASE("copy converts every pair of types as single elements do, and leaves g
     });
 }
 
+TEST_CASE("floats around the ends of each integer type convert as single elements do") {
+    std::vector<double> doubles = {NAN, INFINITY, -INFINITY, -0.0};
+    for (const int bits : {0, 3, 4, 7, 8, 15, 16, 24, 31, 32, 52, 53, 63, 64}) {
+        for (const double step : {-1025.0, -1.0, -0.5, 0.0, 0.5, 1.0}) {
+            doubles.insert(doubles.end(), {std::ldexp(1, bits) + step, -std::ldexp(1, bits) - step});
+        }
+    }
+    const std::vector<float> floats(doubles.begin(), doubles.end());
+    const Dims sizes = {std::ssize(doubles)};
+    test::onEachTarget([&] {
+        for (const Tensor& source : {Tensor::over(doubles.data(), DataType::Float64, sizes),
+                                     Tensor::over(floats.data(), DataType::Float32, sizes)}) {
+            for (int to = 1; to <= 13; ++to) {
+                std::vector<std::uint64_t> tuned(doubles.size());
+                std::vector<std::uint64_t> plain = tuned;
+                simd::copy(source, Tensor::over(tuned.data(), DataType(to), sizes));
+                for (Index i = 0; i < sizes[0]; ++i) {
+                    Tensor::over(plain.data(), DataType(to), sizes).store(i, source.load<double>(i));
+                }
+                CHECK_MESSAGE(tuned == plain, fmt::format("{} to {}", source.type, DataType(to)));
+            }
+        }
+    });
+}
+
 TEST_CASE("large copies are cut into tiles without loss") {
     std::mt19937_64 random(2);
     const auto copyLarge = [&] {
         for (const DataType type : {DataType::Float32, DataType::Float32, DataType::Float32, DataType::Int4}) {
             checkCopy(type, type, {2, 131, 258}, random);
+        }
+        for (int round = 0; round < 60; ++round) {
+            const Dims sizes = round % 2 == 0 ? Dims{2, 2100} : Dims{19, 135};
+            checkCopy(DataType(random() % 13 + 1), DataType(random() % 13 + 1), sizes, random);
         }
     };
     test::onEachTarget(copyLarge, 3);

@@ -1,7 +1,10 @@
 // One formula per activation, which serves it both as an operator and fused into another.
 #include "ops/activation/activate.h"
+#include "ops/elementwise/clamp.h"
+#include "ops/exact_type.h"
 #include "ops/registry.h"
 #include "simd/map.h"
+#include "simd/runs.h"
 
 #include <algorithm>
 #include <cmath>
@@ -27,6 +30,9 @@ void withCopy(Block<T> x, const Formula& formula) {
 /// x >= 0 ? x : alpha * (e^(x / width) - 1)
 template <typename T>
 void exponentialLinear(Block<T> values, T alpha, T width) {
+    if (simd::minimum(values) >= 0) {
+        return;
+    }
     withCopy(values, [&](Block<T> x, Block<T> below) {
         if (width != 1) {
             below /= width;
@@ -37,52 +43,83 @@ void exponentialLinear(Block<T> values, T alpha, T width) {
     });
 }
 
-/// max(0, min(1, alpha * x + beta))
-template <typename T>
-void hardSigmoid(Block<T> x, T alpha, T beta) {
-    simd::affine(x, alpha, beta);
-    simd::atMost(x, 1);
-    simd::atLeast(x, 0);
-}
-
-/// ln(1 + e^z), without overflow
-template <typename T>
-T softplus(T z) {
-    return std::max<T>(z, 0) + std::log1p(std::exp(-std::abs(z)));
-}
-
 template <typename T>
 T shrink(T x, T bias, T threshold) {
     return x > threshold ? x - bias : x < -threshold ? x + bias : 0;
 }
 
+/// max(0, min(1, x)), which ignores NaN
 template <typename T>
-void formula(const ActivationIdentity&, Block<T>) {}
-
-template <typename T>
-void formula(const ActivationLinear& op, Block<T> x) {
-    simd::affine(x, op.Alpha, op.Beta);
+T saturated(T x) {
+    const T below = x < 1 ? x : 1;
+    return below > 0 ? below : 0;
 }
 
-template <typename T>
-void formula(const ActivationRelu&, Block<T> x) {
-    simd::atLeast(x, 0);
+// The activations that need only arithmetic, as formulas on single values.
+
+auto onValue(const ActivationIdentity&) {
+    return [](auto x) { return x; };
 }
 
-template <typename T>
-void formula(const ActivationLeakyRelu& op, Block<T> values) {
-    withCopy(values, [&](Block<T> x, Block<T> below) {
-        below *= op.Alpha;
-        simd::replaceNegative(x, below);
-    });
+auto onValue(const ActivationLinear& op) {
+    return [alpha = op.Alpha, beta = op.Beta](auto x) { return alpha * x + beta; };
 }
 
-template <typename T>
-void formula(const ActivationThresholdedRelu& op, Block<T> values) {
-    for (T& x : values) {
-        x = x > op.Alpha ? x : 0;
-    }
+auto onValue(const ActivationRelu&) {
+    return [](auto x) { return x > 0 ? x : 0; };
 }
+
+auto onValue(const ActivationLeakyRelu& op) {
+    return [alpha = op.Alpha](auto x) { return x < 0 ? alpha * x : x; };
+}
+
+auto onValue(const ActivationThresholdedRelu& op) {
+    return [alpha = op.Alpha](auto x) { return x > alpha ? x : 0; };
+}
+
+auto onValue(const ActivationHardSigmoid& op) {
+    return [alpha = op.Alpha, beta = op.Beta](auto x) { return saturated(alpha * x + beta); };
+}
+
+auto onValue(const ActivationHardSwish& op) {
+    return [alpha = op.Alpha, beta = op.Beta](auto x) { return x * saturated(alpha * x + beta); };
+}
+
+auto onValue(const ActivationSoftsign&) {
+    return [](auto x) { return x / (1 + std::abs(x)); };
+}
+
+auto onValue(const ActivationShrink& op) {
+    return [bias = op.Bias, threshold = op.Threshold]<typename T>(T x) { return shrink<T>(x, bias, threshold); };
+}
+
+template <typename Desc>
+concept Arithmetic = requires(const Desc& op) {
+    onValue(op);
+};
+
+template <Arithmetic Desc, typename T>
+void formula(const Desc& op, Block<T> x) {
+    simd::transform(onValue(op), x);
+}
+
+// Those that are one of simd's functions.
+
+template <typename Desc>
+constexpr std::optional<Unary> functionOf;
+template <>
+constexpr std::optional<Unary> functionOf<ActivationGelu> = Unary::Gelu;
+template <>
+constexpr std::optional<Unary> functionOf<ActivationSigmoid> = Unary::Sigmoid;
+template <>
+constexpr std::optional<Unary> functionOf<ActivationTanh> = Unary::Tanh;
+
+template <typename Desc, typename T>
+requires(functionOf<Desc>.has_value()) void formula(const Desc&, Block<T> x) {
+    simd::apply(*functionOf<Desc>, x);
+}
+
+// The others, on blocks.
 
 template <typename T>
 void formula(const ActivationElu& op, Block<T> x) {
@@ -101,40 +138,12 @@ void formula(const ActivationScaledElu& op, Block<T> x) {
 }
 
 template <typename T>
-void formula(const ActivationGelu&, Block<T> x) {
-    simd::apply(Unary::Gelu, x);
-}
-
-template <typename T>
-void formula(const ActivationSigmoid&, Block<T> x) {
-    simd::apply(Unary::Sigmoid, x);
-}
-
-template <typename T>
-void formula(const ActivationHardSigmoid& op, Block<T> x) {
-    hardSigmoid<T>(x, op.Alpha, op.Beta);
-}
-
-template <typename T>
 void formula(const ActivationSwish& op, Block<T> values) {
     withCopy(values, [&](Block<T> x, Block<T> gate) {
         gate *= op.SigmoidInputScale;
         simd::apply(Unary::Sigmoid, gate);
         x *= gate;
     });
-}
-
-template <typename T>
-void formula(const ActivationHardSwish& op, Block<T> values) {
-    withCopy(values, [&](Block<T> x, Block<T> gate) {
-        hardSigmoid<T>(gate, op.Alpha, op.Beta);
-        x *= gate;
-    });
-}
-
-template <typename T>
-void formula(const ActivationTanh&, Block<T> x) {
-    simd::apply(Unary::Tanh, x);
 }
 
 template <typename T>
@@ -145,33 +154,20 @@ void formula(const ActivationScaledTanh& op, Block<T> x) {
 }
 
 template <typename T>
-void formula(const ActivationSoftplus& op, Block<T> values) {
-    for (T& x : values) {
-        x = softplus<T>(op.Steepness * x) / op.Steepness;
+void formula(const ActivationSoftplus& op, Block<T> x) {
+    if (op.Steepness == 1) {
+        return simd::apply(Unary::Softplus, x);
     }
+    x *= op.Steepness;
+    simd::apply(Unary::Softplus, x);
+    x /= op.Steepness;
 }
 
 template <typename T>
-void formula(const ActivationParametricSoftplus& op, Block<T> values) {
-    for (T& x : values) {
-        x = op.Alpha * softplus<T>(op.Beta * x);
-    }
-}
-
-template <typename T>
-void formula(const ActivationSoftsign&, Block<T> values) {
-    withCopy(values, [&](Block<T> x, Block<T> divisor) {
-        simd::apply(Unary::Abs, divisor);
-        divisor += 1;
-        x /= divisor;
-    });
-}
-
-template <typename T>
-void formula(const ActivationShrink& op, Block<T> values) {
-    for (T& x : values) {
-        x = shrink<T>(x, op.Bias, op.Threshold);
-    }
+void formula(const ActivationParametricSoftplus& op, Block<T> x) {
+    x *= op.Beta;
+    simd::apply(Unary::Softplus, x);
+    x *= op.Alpha;
 }
 
 template <typename... Descs>
@@ -183,14 +179,31 @@ using Activations =
              ActivationScaledElu, ActivationScaledTanh, ActivationShrink, ActivationSigmoid, ActivationSoftplus,
              ActivationSoftsign, ActivationSwish, ActivationTanh, ActivationThresholdedRelu>;
 
+template <typename Desc>
+constexpr bool onlyChooses = std::is_same_v<Desc, ActivationIdentity> || std::is_same_v<Desc, ActivationRelu> ||
+                             std::is_same_v<Desc, ActivationThresholdedRelu>;
+
+template <typename Desc, typename Real>
+void aloneOnFloats(const Desc& op) {
+    if constexpr (std::is_same_v<Real, double> && onlyChooses<Desc>) {
+        fitsFloat(op.InputTensor) ? aloneOnFloats<Desc, float>(op)
+                                  : simd::mapAs<Real, Real>(op.OutputTensor, onValue(op), op.InputTensor);
+    } else if constexpr (Arithmetic<Desc>) {
+        simd::mapLanes<Real>(op.OutputTensor, onValue(op), op.InputTensor);
+    } else if constexpr (functionOf<Desc>.has_value()) {
+        simd::mapFunction<Real>(*functionOf<Desc>, op.InputTensor, op.OutputTensor);
+    } else {
+        const auto onBlock = [&](Block<Real> x) { formula(op, x); };
+        simd::map<Real>(op.OutputTensor, onBlock, op.InputTensor);
+    }
+}
+
 template <typename Desc, typename Real>
 void alone(const Desc& op) {
     if (isFloat(op.InputTensor.type)) {
-        const auto onBlock = [&](Block<Real> x) { formula(op, x); };
-        simd::map<Real>(op.OutputTensor, onBlock, op.InputTensor);
+        aloneOnFloats<Desc, Real>(op);
     } else if constexpr (std::is_same_v<Desc, ActivationRelu>) {
-        const auto onBlock = [&](Block<std::int64_t> x) { formula(op, x); };
-        simd::map<std::int64_t>(op.OutputTensor, onBlock, op.InputTensor);
+        simd::mapLanes<std::int64_t>(op.OutputTensor, onValue(op), op.InputTensor);
     } else if constexpr (std::is_same_v<Desc, ActivationShrink>) {
         const auto truncated = [&](std::int64_t x) {
             return narrowedTo<std::int64_t>(DataType::Int64,
@@ -213,17 +226,17 @@ void applyOneOf(DescList<Descs...>, const OperatorDesc& activation, Block<Real> 
 template <typename Real>
 void parameterizedRelu(const ActivationParameterizedRelu& op) {
     withComputeType<Real>(op.InputTensor.type, [&]<typename T>(T) {
-        const auto onBlocks = [](Block<T> x, Block<T> slope) {
-            slope *= x;
-            simd::replaceNegative(x, slope);
-        };
-        simd::map<T>(op.OutputTensor, onBlocks, op.InputTensor, op.SlopeTensor);
+        const auto formula = [](T x, T slope) { return x < 0 ? slope * x : x; };
+        simd::mapLanes<T>(op.OutputTensor, formula, op.InputTensor, op.SlopeTensor);
     });
 }
 
 void reluGradient(const ActivationReluGrad& op) {
-    const auto onValues = [](double x, double gradient) { return x > 0 ? gradient : 0; };
-    simd::mapEach<double>(op.OutputGradientTensor, onValues, op.InputTensor, op.InputGradientTensor);
+    const auto pass = [&]<typename T>(T) {
+        const auto onValues = [](T x, T gradient) { return x > 0 ? gradient : 0; };
+        simd::mapAs<T, T, T>(op.OutputGradientTensor, onValues, op.InputTensor, op.InputGradientTensor);
+    };
+    withExactType(pass, op.InputTensor, op.InputGradientTensor);
 }
 
 } // namespace
@@ -240,8 +253,7 @@ void activate(const OperatorDesc* activation, DataType outputType, Block<Real> x
     if (clip.ScaleBias) {
         simd::affine(x, clip.ScaleBias->scale, clip.ScaleBias->bias);
     }
-    simd::atMost(x, narrowedTo<Real>(outputType, clip.Max));
-    simd::atLeast(x, narrowedTo<Real>(outputType, clip.Min));
+    clamp(x, narrowedTo<Real>(outputType, clip.Min), narrowedTo<Real>(outputType, clip.Max));
 }
 
 template void activate(const OperatorDesc*, DataType, Block<double>);

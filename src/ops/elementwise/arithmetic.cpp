@@ -20,17 +20,37 @@ void withNarrowestComputeType(const Tensor& output, const Body& body) {
     }
 }
 
-void combine(Binary operation, const Tensor& a, const Tensor& b, const Tensor& output) {
+template <Binary operation>
+void combine(const Tensor& a, const Tensor& b, const Tensor& output) {
+    // The low bits of a sum or a product do not depend on the sign, nor on higher bits.
+    if constexpr (operation == Binary::Add || operation == Binary::Subtract || operation == Binary::Multiply) {
+        if (!isFloat(output.type) && bitsOf(output.type) <= 32) {
+            using Bits = std::uint32_t;
+            const auto formula = [](Bits x, Bits y) {
+                return operation == Binary::Add ? x + y : operation == Binary::Subtract ? x - y : x * y;
+            };
+            return simd::mapAs<Bits, Bits, Bits>(output.asBits(), formula, a.asBits(), b.asBits());
+        }
+    }
     withNarrowestComputeType(output, [&]<typename T>(T) { simd::mapOperation<T>(operation, a, b, output); });
 }
 
 template <typename Desc, Binary operation>
 void basic(const Desc& op) {
-    combine(operation, op.ATensor, op.BTensor, op.OutputTensor);
+    combine<operation>(op.ATensor, op.BTensor, op.OutputTensor);
 }
 
 template <typename Real>
 void addAndActivate(const ElementWiseAdd1& op) {
+    // Rounding a sum to float first cannot change its sign, so RELU may follow that.
+    const bool onlyChooses =
+        op.FusedActivation == nullptr || op.FusedActivation->type() == OperatorType::ActivationRelu;
+    if (onlyChooses && op.OutputTensor.storage == DataType::Float32 && fitsFloat(op.ATensor) && fitsFloat(op.BTensor)) {
+        const auto rectified = [](float a, float b) { return a + b > 0 ? a + b : 0; };
+        return op.FusedActivation == nullptr
+                   ? combine<Binary::Add>(op.ATensor, op.BTensor, op.OutputTensor)
+                   : simd::mapLanes<float>(op.OutputTensor, rectified, op.ATensor, op.BTensor);
+    }
     mapBinary<Real>(op.ATensor, op.BTensor, op.OutputTensor, [&](Block<Real> a, Block<Real> b) {
         a += b;
         activate(op.FusedActivation, op.OutputTensor.type, a);
@@ -39,19 +59,16 @@ void addAndActivate(const ElementWiseAdd1& op) {
 
 template <typename Real>
 void differenceSquare(const ElementWiseDifferenceSquare& op) {
-    withComputeType<Real>(op.OutputTensor.type, [&]<typename T>(T) {
-        mapBinary<T>(op.ATensor, op.BTensor, op.OutputTensor, [](Block<T> a, Block<T> b) {
-            a -= b;
-            a *= a;
-        });
-    });
+    const auto formula = [](auto a, auto b) { return (a - b) * (a - b); };
+    isFloat(op.OutputTensor.type) ? simd::mapLanes<Real>(op.OutputTensor, formula, op.ATensor, op.BTensor)
+                                  : simd::mapLanes<std::uint64_t>(op.OutputTensor, formula, op.ATensor, op.BTensor);
 }
 
 template <typename Real>
 void mean(const ElementWiseMean& op) {
     withComputeType<Real>(op.OutputTensor.type, [&]<typename T>(T) {
         const auto formula = [](T a, T b) { return (a + b) / 2; };
-        simd::mapEach<T>(op.OutputTensor, formula, op.ATensor, op.BTensor);
+        simd::mapLanes<T>(op.OutputTensor, formula, op.ATensor, op.BTensor);
     });
 }
 
@@ -84,10 +101,32 @@ T truncatedRemainder(T a, T b) {
     }
 }
 
+/// From a truncated remainder to a floored one.
+template <typename T>
+T withSignOf(T remainder, T b) {
+    return remainder != 0 && isNegative(remainder) != isNegative(b) ? remainder + b : remainder;
+}
+
 template <typename T>
 T flooredRemainder(T a, T b) {
-    const T remainder = truncatedRemainder(a, b);
-    return remainder != 0 && isNegative(remainder) != isNegative(b) ? remainder + b : remainder;
+    return withSignOf(truncatedRemainder(a, b), b);
+}
+
+/// Where both are floats and the quotient is short, double holds that and its product with b exactly.
+void takeRemainders(Block<double> a, Block<double> b, bool floors) {
+    double storage[simd::blockLength];
+    const Block<double> quick(storage, a.size());
+    simd::forEachLane(a.size(), [=](Index i) {
+        const double x = a[i];
+        const double y = b[i];
+        const bool isShort = (std::abs(x) < std::abs(y) * 0x1p28) & (std::abs(y) < HUGE_VAL);
+        const double whole = static_cast<int>(isShort ? x / y : 0);
+        quick[i] = isShort ? std::copysign(x - whole * y, x) : NAN;
+    });
+    for (Index i = std::isnan(simd::sum(quick)) ? 0 : a.size(); i < a.size(); ++i) {
+        quick[i] = std::isnan(quick[i]) ? std::fmod(a[i], b[i]) : quick[i];
+    }
+    floors ? simd::forEachLane(a.size(), [=](Index i) { a[i] = withSignOf(quick[i], b[i]); }) : simd::assign(a, quick);
 }
 
 template <typename T, T (*formula)(T, T), typename Desc>
@@ -105,7 +144,7 @@ void mapDivision(const Desc& op) {
 
 void divide(const ElementWiseDivide& op) {
     if (isFloat(op.OutputTensor.type)) {
-        combine(Binary::Divide, op.ATensor, op.BTensor, op.OutputTensor);
+        combine<Binary::Divide>(op.ATensor, op.BTensor, op.OutputTensor);
     } else if (isSignedInteger(op.OutputTensor.type)) {
         mapDivision<std::int64_t, quotient>(op);
     } else {
@@ -113,40 +152,47 @@ void divide(const ElementWiseDivide& op) {
     }
 }
 
-void modulusTruncate(const ElementWiseModulusTruncate& op) {
-    withComputeType<double>(op.OutputTensor.type, [&]<typename T>(T) { mapDivision<T, truncatedRemainder>(op); });
-}
-
-void modulusFloor(const ElementWiseModulusFloor& op) {
-    withComputeType<double>(op.OutputTensor.type, [&]<typename T>(T) { mapDivision<T, flooredRemainder>(op); });
+template <typename Desc>
+void modulus(const Desc& op) {
+    constexpr bool floors = std::is_same_v<Desc, ElementWiseModulusFloor>;
+    if (isFloat(op.ATensor.type) && fitsFloat(op.ATensor) && fitsFloat(op.BTensor)) {
+        return mapBinary<double>(op.ATensor, op.BTensor, op.OutputTensor,
+                                 [](Block<double> a, Block<double> b) { takeRemainders(a, b, floors); });
+    }
+    withComputeType<double>(op.OutputTensor.type, [&]<typename T>(T) {
+        mapDivision<T, floors ? flooredRemainder<T> : truncatedRemainder<T>>(op);
+    });
 }
 
 template <typename Real>
 void abs(const ElementWiseAbs& op) {
+    if (!op.ScaleBias && isFloat(op.InputTensor.type)) {
+        return (fitsFloat(op.InputTensor) ? simd::mapFunction<float> : simd::mapFunction<double>)(simd::Unary::Abs,
+                                                                                                  op.InputTensor,
+                                                                                                  op.OutputTensor);
+    }
     withScaledComputeType<Real>(op, [&]<typename T>(T) {
         mapUnary<T>(op.InputTensor, op.OutputTensor, op.ScaleBias, [](Block<T> x) {
             if constexpr (std::is_floating_point_v<T>) {
                 simd::apply(simd::Unary::Abs, x);
             } else {
-                for (T& value : x) {
-                    value = isNegative(value) ? negated(value) : value;
-                }
+                simd::transform([](T value) { return isNegative(value) ? negated(value) : value; }, x);
             }
         });
     });
 }
 
 void negate(const ElementWiseNegate& op) {
-    withComputeType<float>(op.InputTensor.type, [&]<typename T>(T) {
-        mapUnary<T>(op.InputTensor, op.OutputTensor, {}, [](Block<T> x) { x *= static_cast<T>(-1); });
-    });
+    const auto formula = [](auto x) { return negated(x); };
+    const Tensor& input = op.InputTensor;
+    (!isFloat(input.type) ? simd::mapAs<Index, Index>(op.OutputTensor, formula, input)
+     : fitsFloat(input)   ? simd::mapAs<float, float>(op.OutputTensor, formula, input)
+                          : simd::mapAs<double, double>(op.OutputTensor, formula, input));
 }
 
 void sign(const ElementWiseSign& op) {
-    withComputeType<float>(op.InputTensor.type, [&]<typename T>(T) {
-        const auto formula = [](T x) { return int{x > 0} - int{isNegative(x)}; };
-        simd::mapEach<T>(op.OutputTensor, formula, op.InputTensor);
-    });
+    const auto formula = []<typename T>(T x) { return x > 0 ? T{1} : isNegative(x) ? static_cast<T>(-1) : T{0}; };
+    withExactType([&]<typename T>(T) { simd::mapAs<T, T>(op.OutputTensor, formula, op.InputTensor); }, op.InputTensor);
 }
 
 } // namespace
@@ -161,8 +207,8 @@ void addArithmeticOperators(Registry& registry) {
     registry.add<ElementWiseDifferenceSquare>(tableRulesOnly, differenceSquare<double>, differenceSquare<float>);
     registry.add<ElementWiseMean>(tableRulesOnly, mean<double>, mean<float>);
     registry.add<ElementWiseDivide>(tableRulesOnly, divide);
-    registry.add<ElementWiseModulusTruncate>(tableRulesOnly, modulusTruncate);
-    registry.add<ElementWiseModulusFloor>(tableRulesOnly, modulusFloor);
+    registry.add<ElementWiseModulusTruncate>(tableRulesOnly, modulus);
+    registry.add<ElementWiseModulusFloor>(tableRulesOnly, modulus);
     registry.add<ElementWiseAbs>(tableRulesOnly, abs<double>, abs<float>);
     registry.add<ElementWiseNegate>(tableRulesOnly, negate);
     registry.add<ElementWiseSign>(tableRulesOnly, sign);

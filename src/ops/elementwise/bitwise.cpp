@@ -6,50 +6,47 @@
 namespace dmlref::ops {
 namespace {
 
-using Bits = std::uint64_t;
+/// The formula gets unsigned integers of 32 bits, or of 64 where the tensors have as many.
+template <typename Formula, typename... Inputs>
+void mapBits(const Tensor& output, const Inputs&... inputs) {
+    const auto mapWith = [&]<typename Bits>(Bits) {
+        simd::mapAs<Bits, simd::Always<Bits, Inputs>...>(output.asBits(), Formula{}, inputs.asBits()...);
+    };
+    ((bitsOf(inputs.storage) == 64) || ...) ? mapWith(std::uint64_t{}) : mapWith(std::uint32_t{});
+}
 
 template <typename Desc, typename Formula>
-void binary(const Desc& op) {
-    mapBinary<Bits>(op.ATensor.asBits(), op.BTensor.asBits(), op.OutputTensor.asBits(), OnValues<Bits, Formula>{});
+void addUnary(Registry& registry, Formula) {
+    registry.add<Desc>(tableRulesOnly, [](const Desc& op) { mapBits<Formula>(op.OutputTensor, op.InputTensor); });
 }
 
 template <typename Desc, typename Formula>
 void addBinary(Registry& registry, Formula) {
-    registry.add<Desc>(tableRulesOnly, binary<Desc, Formula>);
-}
-
-template <typename Desc, typename Formula>
-void shift(const Desc& op) {
-    const auto isTooFar = [&](Bits count) { return count >= static_cast<Bits>(bitsOf(op.ATensor.type)); };
-    markUndefinedWhere<Bits>(op.OutputTensor, isTooFar, op.BTensor);
-    binary<Desc, Formula>(op);
+    registry.add<Desc>(tableRulesOnly,
+                       [](const Desc& op) { mapBits<Formula>(op.OutputTensor, op.ATensor, op.BTensor); });
 }
 
 template <typename Desc, typename Formula>
 void addShift(Registry& registry, Formula) {
-    registry.add<Desc>(tableRulesOnly, shift<Desc, Formula>);
-}
-
-void bitNot(const ElementWiseBitNot& op) {
-    const auto formula = [](Bits x) { return ~x; };
-    simd::mapEach<Bits>(op.OutputTensor.asBits(), formula, op.InputTensor.asBits());
-}
-
-void bitCount(const ElementWiseBitCount& op) {
-    const auto formula = [](Bits x) { return std::popcount(x); };
-    simd::mapEach<Bits>(op.OutputTensor, formula, op.InputTensor.asBits());
+    registry.add<Desc>(tableRulesOnly, [](const Desc& op) {
+        const auto isTooFar = [&](std::uint64_t count) {
+            return count >= static_cast<std::uint64_t>(bitsOf(op.ATensor.type));
+        };
+        markUndefinedWhere<std::uint64_t>(op.OutputTensor, isTooFar, op.BTensor);
+        mapBits<Formula>(op.OutputTensor, op.ATensor, op.BTensor);
+    });
 }
 
 } // namespace
 
 void addBitwiseOperators(Registry& registry) {
-    addBinary<ElementWiseBitAnd>(registry, [](Bits a, Bits b) { return a & b; });
-    addBinary<ElementWiseBitOr>(registry, [](Bits a, Bits b) { return a | b; });
-    addBinary<ElementWiseBitXor>(registry, [](Bits a, Bits b) { return a ^ b; });
-    addShift<ElementWiseBitShiftLeft>(registry, [](Bits a, Bits b) { return b < 64 ? a << b : 0; });
-    addShift<ElementWiseBitShiftRight>(registry, [](Bits a, Bits b) { return b < 64 ? a >> b : 0; });
-    registry.add<ElementWiseBitNot>(tableRulesOnly, bitNot);
-    registry.add<ElementWiseBitCount>(tableRulesOnly, bitCount);
+    addBinary<ElementWiseBitAnd>(registry, [](auto a, auto b) { return a & b; });
+    addBinary<ElementWiseBitOr>(registry, [](auto a, auto b) { return a | b; });
+    addBinary<ElementWiseBitXor>(registry, [](auto a, auto b) { return a ^ b; });
+    addShift<ElementWiseBitShiftLeft>(registry, [](auto a, auto b) { return b < 8 * sizeof(a) ? a << b : 0; });
+    addShift<ElementWiseBitShiftRight>(registry, [](auto a, auto b) { return b < 8 * sizeof(a) ? a >> b : 0; });
+    addUnary<ElementWiseBitNot>(registry, [](auto x) { return ~x; });
+    addUnary<ElementWiseBitCount>(registry, [](auto x) { return std::popcount(x); });
 }
 
 } // namespace dmlref::ops

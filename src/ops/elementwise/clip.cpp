@@ -1,4 +1,5 @@
 // Clipping and its gradient. A FLOAT bound is first cast to the tensor's type.
+#include "ops/elementwise/clamp.h"
 #include "ops/elementwise/formulas.h"
 #include "ops/rules.h"
 
@@ -7,17 +8,24 @@ namespace {
 
 using simd::Block;
 
+template <typename Real, typename Desc, typename Body>
+void withClippingType(const Desc& op, const Body& body) {
+    op.ScaleBias ? withScaledComputeType<Real>(op, body) : withExactType(body, op.InputTensor);
+}
+
 void check(const ElementWiseClip1& op) {
     requireScalarType("MinMaxDataType", op.MinMaxDataType, op.OutputTensor);
 }
 
 template <typename Real>
 void clip(const ElementWiseClip1& op) {
-    withScaledComputeType<Real>(op, [&]<typename T>(T) {
-        mapUnary<T>(op.InputTensor, op.OutputTensor, op.ScaleBias, [&](Block<T> x) {
-            simd::atMost(x, op.Max.as<T>());
-            simd::atLeast(x, op.Min.as<T>());
-        });
+    withClippingType<Real>(op, [&]<typename T>(T) {
+        const PlainClamp<T> plain{op.Min.as<T>(), op.Max.as<T>()};
+        if (!op.ScaleBias && plain.isRight()) {
+            return simd::mapAs<T, T>(op.OutputTensor, plain, op.InputTensor);
+        }
+        mapUnary<T>(op.InputTensor, op.OutputTensor, op.ScaleBias,
+                    [&](Block<T> x) { clamp(x, plain.least, plain.most); });
     });
 }
 
@@ -30,8 +38,12 @@ void clip(const ElementWiseClip& op) {
 
 template <typename Real>
 void threshold(const ElementWiseThreshold& op) {
-    withScaledComputeType<Real>(op, [&]<typename T>(T) {
+    withClippingType<Real>(op, [&]<typename T>(T) {
         const T least = narrowedTo<T>(op.OutputTensor.type, op.Min);
+        if (!op.ScaleBias && comparesPlainly(least)) {
+            const auto formula = [=](T x) { return x > least ? x : least; };
+            return simd::mapAs<T, T>(op.OutputTensor, formula, op.InputTensor);
+        }
         mapUnary<T>(op.InputTensor, op.OutputTensor, op.ScaleBias, [&](Block<T> x) { simd::atLeast(x, least); });
     });
 }
@@ -41,12 +53,13 @@ void check(const ElementWiseClipGrad1& op) {
 }
 
 void clipGradient(const ElementWiseClipGrad1& op) {
-    withComputeType<float>(op.InputTensor.type, [&]<typename T>(T) {
+    const auto pass = [&]<typename T>(T) {
         const T min = op.Min.as<T>();
         const T max = op.Max.as<T>();
-        const auto formula = [&](T x, T gradient) { return x <= min || x >= max ? 0 : gradient; };
-        simd::mapEach<T>(op.OutputGradientTensor, formula, op.InputTensor, op.InputGradientTensor);
-    });
+        const auto formula = [=](T x, T gradient) { return x <= min || x >= max ? 0 : gradient; };
+        simd::mapAs<T, T, T>(op.OutputGradientTensor, formula, op.InputTensor, op.InputGradientTensor);
+    };
+    withExactType(pass, op.InputTensor, op.InputGradientTensor);
 }
 
 void clipGradient(const ElementWiseClipGrad& op) {

@@ -46,8 +46,8 @@ void check(const ValueScale2d& op) {
 template <typename Real>
 void valueScale(const ValueScale2d& op) {
     const Tensor bias = Tensor::over(op.Bias.data(), DataType::Float32, {1, op.ChannelCount, 1, 1});
-    mapBinary<Real>(op.InputTensor, bias, op.OutputTensor,
-                    [&](Block<Real> x, Block<Real> b) { simd::affine(x, op.Scale, b); });
+    const auto formula = [scale = op.Scale](Real x, Real b) { return x * scale + b; };
+    simd::mapLanes<Real>(op.OutputTensor, formula, op.InputTensor, bias);
 }
 
 } // namespace

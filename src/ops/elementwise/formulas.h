@@ -1,20 +1,12 @@
-// Turns a formula into an operator. A formula is a lambda without captures, on blocks or on single values.
+// What the element-wise operators share.
 #pragma once
 
+#include "ops/exact_type.h"
 #include "ops/registry.h"
 #include "simd/map.h"
+#include "simd/runs.h"
 
 namespace dmlref::ops {
-
-/// Applies a formula on single values to each element of its blocks, and leaves the results in the first.
-template <ComputeType T, typename Formula>
-struct OnValues {
-    void operator()(simd::Block<T> x, auto... others) const {
-        for (Index i = 0; i < x.size(); ++i) {
-            x[i] = static_cast<T>(Formula{}(x[i], others[i]...));
-        }
-    }
-};
 
 /// Output = formula(Input * Scale + Bias)
 template <ComputeType T>

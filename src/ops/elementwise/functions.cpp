@@ -1,6 +1,6 @@
 // Functions of floating-point values.
-#include "core/rounding.h"
 #include "ops/elementwise/formulas.h"
+#include "simd/order.h"
 
 #include <cmath>
 
@@ -10,14 +10,21 @@ namespace {
 using simd::Block;
 using simd::Unary;
 
-template <typename Desc, Unary function, typename Real>
-void vectorFunction(const Desc& op) {
-    mapUnary<Real>(op.InputTensor, op.OutputTensor, op.ScaleBias, [](Block<Real> x) { simd::apply(function, x); });
+template <typename Real>
+void mapFunction(Unary function, const Tensor& input, const Tensor& output, const std::optional<ScaleBias>& scaleBias) {
+    if (scaleBias) {
+        return mapUnary<Real>(input, output, scaleBias, [&](Block<Real> x) { simd::apply(function, x); });
+    }
+    // These round at most once in float, which a second rounding to a narrower type does not spoil.
+    const bool isOneOperation =
+        function == Unary::Sqrt || function == Unary::Reciprocal || function == Unary::Floor || function == Unary::Ceil;
+    const bool floatIsEnough = isOneOperation && fitsFloat(input) && fitsFloat(output);
+    (floatIsEnough ? simd::mapFunction<float> : simd::mapFunction<Real>)(function, input, output);
 }
 
-template <typename Desc, typename Formula, typename Real>
-void scalarFunction(const Desc& op) {
-    mapUnary<Real>(op.InputTensor, op.OutputTensor, op.ScaleBias, OnValues<Real, Formula>{});
+template <typename Desc, Unary function, typename Real>
+void vectorFunction(const Desc& op) {
+    mapFunction<Real>(function, op.InputTensor, op.OutputTensor, op.ScaleBias);
 }
 
 template <typename Desc, Unary function>
@@ -25,37 +32,30 @@ void addFunction(Registry& registry) {
     registry.add<Desc>(tableRulesOnly, vectorFunction<Desc, function, double>, vectorFunction<Desc, function, float>);
 }
 
-template <typename Desc, typename Formula>
-void addFunction(Registry& registry, Formula) {
-    registry.add<Desc>(tableRulesOnly, scalarFunction<Desc, Formula, double>, scalarFunction<Desc, Formula, float>);
-}
-
-/// Exact in float, as every result is a whole number near a float.
 void round(const ElementWiseRound& op) {
-    mapUnary<float>(op.InputTensor, op.OutputTensor, {}, [&](Block<float> x) {
-        switch (op.RoundingMode) {
-        case RoundingMode::HalvesToNearestEven:
-            return simd::apply(Unary::RoundToEven, x);
-        case RoundingMode::TowardZero:
-            return simd::apply(Unary::Truncate, x);
-        case RoundingMode::TowardInfinity: // to nearest, with halves away from zero
-            for (float& value : x) {
-                value = roundHalfAway(value);
-            }
-        }
-    });
+    const Unary function = op.RoundingMode == RoundingMode::HalvesToNearestEven ? Unary::RoundToEven
+                           : op.RoundingMode == RoundingMode::TowardZero        ? Unary::Truncate
+                                                                                : Unary::RoundHalfAway;
+    (fitsFloat(op.InputTensor) ? simd::mapFunction<float> : simd::mapFunction<double>)(function, op.InputTensor,
+                                                                                       op.OutputTensor);
 }
 
-template <typename Real>
+/// Powers are taken in double in fast mode too, as the exponent multiplies the error of a logarithm.
+void raiseAll(const Tensor& input, const Tensor& output, const std::optional<ScaleBias>& scaleBias, double exponent) {
+    // As simd::raise takes them, but in one pass.
+    if (!scaleBias && exponent == 2) {
+        return simd::mapLanes<double>(
+            output, [](double x) { return x * x; }, input);
+    }
+    if (!scaleBias && exponent == 3) {
+        return simd::mapLanes<double>(
+            output, [](double x) { return x * (x * x); }, input);
+    }
+    mapUnary<double>(input, output, scaleBias, [&](Block<double> x) { simd::raise(x, exponent); });
+}
+
 void constantPow(const ElementWiseConstantPow& op) {
-    mapUnary<Real>(op.InputTensor, op.OutputTensor, op.ScaleBias, [&](Block<Real> x) {
-        if (op.Exponent == 2) {
-            return x *= x;
-        }
-        for (Real& value : x) {
-            value = std::pow(value, static_cast<Real>(op.Exponent));
-        }
-    });
+    raiseAll(op.InputTensor, op.OutputTensor, op.ScaleBias, op.Exponent);
 }
 
 /// Wraps on overflow. A negative exponent gives the true value, truncated.
@@ -71,20 +71,27 @@ std::int64_t integerPower(std::int64_t x, std::int64_t exponent) {
     return static_cast<std::int64_t>(result);
 }
 
-template <typename Real>
-void realPow(const ElementWisePow& op) {
-    const auto formula = [&](Real x, Real exponent) {
-        return std::pow(op.ScaleBias ? x * op.ScaleBias->scale + op.ScaleBias->bias : x, exponent);
-    };
-    simd::mapEach<Real>(op.OutputTensor, formula, op.InputTensor, op.ExponentTensor);
+void floatPow(const ElementWisePow& op) {
+    if (const Tensor& exponents = op.ExponentTensor; simd::isUniform(exponents)) {
+        return raiseAll(op.InputTensor, op.OutputTensor, op.ScaleBias, exponents.load<double>(exponents.offset));
+    }
+    mapBinary<double>(op.InputTensor, op.ExponentTensor, op.OutputTensor, [&](Block<double> x, Block<double> exponent) {
+        if (op.ScaleBias) {
+            simd::affine(x, op.ScaleBias->scale, op.ScaleBias->bias);
+        }
+        simd::raise(x, exponent);
+    });
 }
 
-template <typename Real>
 void pow(const ElementWisePow& op) {
-    if (isFloat(op.InputTensor.type) && isFloat(op.ExponentTensor.type)) {
-        realPow<Real>(op);
-    } else if (isFloat(op.InputTensor.type) || isFloat(op.ExponentTensor.type) || op.ScaleBias) {
-        realPow<double>(op); // float cannot hold every 32-bit integer
+    if (isFloat(op.InputTensor.type)) {
+        floatPow(op);
+    } else if (isFloat(op.ExponentTensor.type) || op.ScaleBias) {
+        // The result is truncated, so a whole power must be exact, as the C library's is.
+        const auto formula = [&](double x, double exponent) {
+            return std::pow(op.ScaleBias ? x * op.ScaleBias->scale + op.ScaleBias->bias : x, exponent);
+        };
+        simd::mapEach<double>(op.OutputTensor, formula, op.InputTensor, op.ExponentTensor);
     } else {
         simd::mapEach<std::int64_t>(op.OutputTensor, &integerPower, op.InputTensor, op.ExponentTensor);
     }
@@ -93,36 +100,35 @@ void pow(const ElementWisePow& op) {
 template <typename Real>
 void atanYx(const ElementWiseAtanYx& op) {
     const auto isOrigin = [](Real y, Real x) { return y == 0 && x == 0; };
-    const auto angle = [](Real y, Real x) { return std::atan2(y, x); };
     markUndefinedWhere<Real>(op.OutputTensor, isOrigin, op.ATensor, op.BTensor);
-    simd::mapEach<Real>(op.OutputTensor, angle, op.ATensor, op.BTensor);
+    simd::map<Real>(op.OutputTensor, &simd::toAngle<Real>, op.ATensor, op.BTensor);
 }
 
 } // namespace
 
 void addFunctionOperators(Registry& registry) {
+    addFunction<ElementWiseAcos, Unary::Acos>(registry);
+    addFunction<ElementWiseAcosh, Unary::Acosh>(registry);
+    addFunction<ElementWiseAsin, Unary::Asin>(registry);
+    addFunction<ElementWiseAsinh, Unary::Asinh>(registry);
+    addFunction<ElementWiseAtan, Unary::Atan>(registry);
+    addFunction<ElementWiseAtanh, Unary::Atanh>(registry);
     addFunction<ElementWiseCeil, Unary::Ceil>(registry);
+    addFunction<ElementWiseCos, Unary::Cos>(registry);
+    addFunction<ElementWiseCosh, Unary::Cosh>(registry);
     addFunction<ElementWiseErf, Unary::Erf>(registry);
     addFunction<ElementWiseExp, Unary::Exp>(registry);
     addFunction<ElementWiseFloor, Unary::Floor>(registry);
+    addFunction<ElementWiseLog, Unary::Log>(registry);
+    addFunction<ElementWiseRecip, Unary::Reciprocal>(registry);
+    addFunction<ElementWiseSin, Unary::Sin>(registry);
+    addFunction<ElementWiseSinh, Unary::Sinh>(registry);
     addFunction<ElementWiseSqrt, Unary::Sqrt>(registry);
+    addFunction<ElementWiseTan, Unary::Tan>(registry);
     addFunction<ElementWiseTanh, Unary::Tanh>(registry);
-    addFunction<ElementWiseAcos>(registry, [](auto x) { return std::acos(x); });
-    addFunction<ElementWiseAcosh>(registry, [](auto x) { return std::acosh(x); });
-    addFunction<ElementWiseAsin>(registry, [](auto x) { return std::asin(x); });
-    addFunction<ElementWiseAsinh>(registry, [](auto x) { return std::asinh(x); });
-    addFunction<ElementWiseAtan>(registry, [](auto x) { return std::atan(x); });
-    addFunction<ElementWiseAtanh>(registry, [](auto x) { return std::atanh(x); });
-    addFunction<ElementWiseCos>(registry, [](auto x) { return std::cos(x); });
-    addFunction<ElementWiseCosh>(registry, [](auto x) { return std::cosh(x); });
-    addFunction<ElementWiseLog>(registry, [](auto x) { return std::log(x); });
-    addFunction<ElementWiseRecip>(registry, [](auto x) { return 1 / x; });
-    addFunction<ElementWiseSin>(registry, [](auto x) { return std::sin(x); });
-    addFunction<ElementWiseSinh>(registry, [](auto x) { return std::sinh(x); });
-    addFunction<ElementWiseTan>(registry, [](auto x) { return std::tan(x); });
     registry.add<ElementWiseRound>(tableRulesOnly, round);
-    registry.add<ElementWiseConstantPow>(tableRulesOnly, constantPow<double>, constantPow<float>);
-    registry.add<ElementWisePow>(tableRulesOnly, pow<double>, pow<float>);
+    registry.add<ElementWiseConstantPow>(tableRulesOnly, constantPow);
+    registry.add<ElementWisePow>(tableRulesOnly, pow);
     registry.add<ElementWiseAtanYx>(tableRulesOnly, atanYx<double>, atanYx<float>);
 }
 

@@ -1,4 +1,4 @@
-// Comparisons, tests and selection. Float holds every FLOAT32 or narrower value, so it compares them exactly.
+// Comparisons, tests and selection.
 #include "ops/elementwise/formulas.h"
 
 #include <cmath>
@@ -7,42 +7,64 @@
 namespace dmlref::ops {
 namespace {
 
-template <typename Desc, typename Predicate>
-void binary(const Desc& op) {
-    withComputeType<float>(op.ATensor.type, [&]<typename T>(T) {
-        mapBinary<T>(op.ATensor, op.BTensor, op.OutputTensor, OnValues<T, Predicate>{});
-    });
-}
+using Flag = std::uint8_t;
 
 template <typename Desc, typename Predicate>
 void addPredicate(Registry& registry, Predicate) {
-    registry.add<Desc>(tableRulesOnly, binary<Desc, Predicate>);
+    registry.add<Desc>(tableRulesOnly, [](const Desc& op) {
+        const auto compare = [&]<typename T>(T) {
+            simd::mapAs<Flag, T, T>(op.OutputTensor, Predicate{}, op.ATensor, op.BTensor);
+        };
+        withExactType(compare, op.ATensor, op.BTensor);
+    });
+}
+
+/// For a predicate of UINT8 or UINT32 tensors.
+template <typename Predicate, typename... Inputs>
+void connect(const Tensor& output, const Inputs&... inputs) {
+    if (((inputs.storage == DataType::Uint8) && ...)) {
+        simd::mapAs<Flag, simd::Always<Flag, Inputs>...>(output, Predicate{}, inputs...);
+    } else {
+        simd::mapAs<std::uint32_t, simd::Always<std::uint32_t, Inputs>...>(output, Predicate{}, inputs...);
+    }
+}
+
+template <typename Desc, typename Predicate>
+void addConnective(Registry& registry, Predicate) {
+    registry.add<Desc>(tableRulesOnly,
+                       [](const Desc& op) { connect<Predicate>(op.OutputTensor, op.ATensor, op.BTensor); });
 }
 
 void logicalNot(const ElementWiseLogicalNot& op) {
-    simd::mapEach<std::uint64_t>(op.OutputTensor, std::logical_not<>(), op.InputTensor);
+    connect<std::logical_not<>>(op.OutputTensor, op.InputTensor);
 }
 
 void isNan(const ElementWiseIsNan& op) {
     const auto formula = [](float x) { return std::isnan(x); };
-    simd::mapEach<float>(op.OutputTensor, formula, op.InputTensor);
+    simd::mapAs<Flag, float>(op.OutputTensor, formula, op.InputTensor);
 }
 
 void isInfinity(const ElementWiseIsInfinity& op) {
-    const auto formula = [&](float x) {
-        return std::isinf(x) && op.InfinityMode != (x > 0 ? IsInfinityMode::Negative : IsInfinityMode::Positive);
-    };
-    simd::mapEach<float>(op.OutputTensor, formula, op.InputTensor);
+    const float either = op.InfinityMode == IsInfinityMode::Negative ? -INFINITY : INFINITY;
+    const float other = op.InfinityMode == IsInfinityMode::Positive ? INFINITY : -INFINITY;
+    const auto formula = [=](float x) { return x == either || x == other; };
+    simd::mapAs<Flag, float>(op.OutputTensor, formula, op.InputTensor);
+}
+
+template <typename T>
+void selectAs(const Tensor& condition, const Tensor& a, const Tensor& b, const Tensor& output) {
+    const auto formula = [](std::uint32_t holds, T x, T y) { return holds != 0 ? x : y; };
+    simd::mapAs<T, std::uint32_t, T, T>(output, formula, condition, a, b);
 }
 
 void select(const ElementWiseIf& op) {
-    const auto formula = [](auto condition, auto a, auto b) { return condition != 0 ? a : b; };
-    if (op.OutputTensor.storage == op.ATensor.storage) {
-        simd::mapEach<std::uint64_t>(op.OutputTensor.asBits(), formula, op.ConditionTensor, op.ATensor.asBits(),
-                                     op.BTensor.asBits());
-    } else {
-        simd::mapEach<double>(op.OutputTensor, formula, op.ConditionTensor, op.ATensor, op.BTensor);
+    const DataType storage = op.OutputTensor.storage;
+    if (storage != op.ATensor.storage || storage != op.BTensor.storage) {
+        return selectAs<double>(op.ConditionTensor, op.ATensor, op.BTensor, op.OutputTensor);
     }
+    (bitsOf(storage) == 64 ? selectAs<std::uint64_t> : selectAs<std::uint32_t>)(op.ConditionTensor, op.ATensor.asBits(),
+                                                                                op.BTensor.asBits(),
+                                                                                op.OutputTensor.asBits());
 }
 
 } // namespace
@@ -53,9 +75,9 @@ void addLogicalOperators(Registry& registry) {
     addPredicate<ElementWiseLogicalGreaterThanOrEqual>(registry, [](auto a, auto b) { return a >= b; });
     addPredicate<ElementWiseLogicalLessThan>(registry, [](auto a, auto b) { return a < b; });
     addPredicate<ElementWiseLogicalLessThanOrEqual>(registry, [](auto a, auto b) { return a <= b; });
-    addPredicate<ElementWiseLogicalAnd>(registry, [](auto a, auto b) { return a != 0 && b != 0; });
-    addPredicate<ElementWiseLogicalOr>(registry, [](auto a, auto b) { return a != 0 || b != 0; });
-    addPredicate<ElementWiseLogicalXor>(registry, [](auto a, auto b) { return (a != 0) != (b != 0); });
+    addConnective<ElementWiseLogicalAnd>(registry, [](auto a, auto b) { return (a != 0) & (b != 0); });
+    addConnective<ElementWiseLogicalOr>(registry, [](auto a, auto b) { return (a | b) != 0; });
+    addConnective<ElementWiseLogicalXor>(registry, [](auto a, auto b) { return (a != 0) != (b != 0); });
     registry.add<ElementWiseLogicalNot>(tableRulesOnly, logicalNot);
     registry.add<ElementWiseIsNan>(tableRulesOnly, isNan);
     registry.add<ElementWiseIsInfinity>(tableRulesOnly, isInfinity);

@@ -26,6 +26,9 @@ inline Position loadPosition(const Tensor& indices, Index offset, Index size) {
 /// Between tensors of one declared type. Equal storage types keep every bit.
 void copyElement(const Tensor& source, Index from, const Tensor& target, Index to);
 
+/// copyElement for each pair of offsets in turn, except where the second is negative.
+void copyElements(const Tensor& source, std::span<const Index> from, const Tensor& target, std::span<const Index> to);
+
 /// Whether `target` holds what copyElement would put there.
 bool holdsCopy(const Tensor& source, Index from, const Tensor& target, Index to);
 

@@ -2,16 +2,23 @@
 
 #include "core/parallel.h"
 #include "ops/indexing/elements.h"
+#include "simd/lanes.h"
+#include "simd/order.h"
 #include "simd/transfer.h"
 
 #include <atomic>
 #include <cstring>
+#include <functional>
+#include <numeric>
+#include <vector>
 
 namespace dmlref::ops {
 namespace {
 
 /// What finding one item costs, in elements touched.
-constexpr Index lookupCost = 16;
+constexpr Index lookupCost = 4;
+
+using Offsets = simd::Block<Index>;
 
 Tensor movedTo(Tensor view, Index offset) {
     view.offset = offset;
@@ -32,14 +39,18 @@ public:
 
     Index count() const { return count_; }
 
-    void copy(Index from, Index to) const {
+    /// Skips those with a negative target.
+    void copy(Offsets from, Offsets to) const {
         if (count_ == 1) {
-            copyElement(source_, from, target_, to);
-        } else if (isOneRun_) {
-            const Index size = bytesOf(source_.storage, 1);
-            std::memcpy(target_.data + to * size, source_.data + from * size, count_ * size);
-        } else {
-            simd::copy(movedTo(source_, from), movedTo(target_, to));
+            return copyElements(source_, from, target_, to);
+        }
+        const Index size = bytesOf(source_.storage, 1);
+        for (Index i = 0; i < from.size(); ++i) {
+            if (to[i] >= 0 && isOneRun_) {
+                std::memcpy(target_.data + to[i] * size, source_.data + from[i] * size, count_ * size);
+            } else if (to[i] >= 0) {
+                simd::copy(movedTo(source_, from[i]), movedTo(target_, to[i]));
+            }
         }
     }
 
@@ -62,63 +73,139 @@ private:
     bool isOneRun_;
 };
 
-/// The offset in the table of the entry that a tuple names.
-Position entryOf(const Lookup& lookup, const Dims& at) {
-    const Index tuple = lookup.indices.offsetOf(at);
-    Position entry{lookup.table.offsetOf(at), true};
-    for (Index i = 0; i < lookup.indices.size(-1); ++i) {
-        const Index axis = at.size() + i;
-        const Position position =
-            loadPosition(lookup.indices, tuple + i * lookup.indices.stride(-1), lookup.table.size(axis));
-        entry.value += position.value * lookup.table.stride(axis);
-        entry.inRange &= position.inRange;
-    }
-    return entry;
+/// From 0 up to `size`.
+bool areAllBelow(Offsets indices, Index size) {
+    Index signs = 0;
+    simd::vectorized([&] {
+        constexpr Index width = 16;
+        Index lanes[width] = {};
+        for (Index first = 0; first < indices.size(); first += width) {
+            simd::forEachLaneHere(std::min(width, indices.size() - first),
+                                  [&lanes, part = &indices[first], size](Index i) {
+                                      lanes[i] |= part[i] | (size - 1 - (part[i] & INT64_MAX));
+                                  });
+        }
+        signs = std::accumulate(lanes, lanes + width, Index{0}, std::bit_or<>());
+    });
+    return signs >= 0;
 }
 
-Dims outerSizes(const Lookup& lookup) {
-    return lookup.indices.sizes.first(lookup.indices.rank() - 1);
-}
+enum class OutOfRange { Clamped, Negative };
+
+/// Finds items and their entries in the table, a block at a time.
+class Finder {
+public:
+    explicit Finder(const Lookup& lookup)
+        : lookup_(lookup), outer_(lookup.indices.sizes.first(lookup.indices.rank() - 1)),
+          entries_(outerAxes(lookup.table)), items_(outerAxes(lookup.items)) {
+        for (Index i = 0; i < lookup.indices.size(-1); ++i) {
+            indices_.push_back(lookup.indices.select(-1, i).merged());
+        }
+    }
+
+    const Dims& outer() const { return outer_; }
+
+    /// Calls `body` with the offsets of the items at some row-major positions, and with those of their entries.
+    void forEachBlock(Index begin, Index end, OutOfRange outOfRange,
+                      FunctionRef<void(Offsets items, Offsets entries)> body) const {
+        constexpr Index length = 512;
+        alignas(64) Index storage[2][length];
+        for (Index first = begin; first < end; first += length) {
+            const Offsets entries(storage[0], std::min(length, end - first));
+            const Offsets spare(storage[1], entries.size());
+            simd::listOffsets(entries_, first, entries);
+            for (Index i = 0; i < std::ssize(indices_); ++i) {
+                simd::read(indices_[i], first, spare);
+                moveAlong(outer_.size() + i, outOfRange, entries, spare);
+            }
+            simd::listOffsets(items_, first, spare);
+            body(spare, entries);
+        }
+    }
+
+private:
+    Tensor outerAxes(Tensor tensor) const {
+        tensor.sizes = outer_;
+        tensor.strides = tensor.strides.first(outer_.size());
+        return tensor.merged();
+    }
+
+    /// The rule of loadPosition.
+    void moveAlong(Index axis, OutOfRange outOfRange, Offsets entries, Offsets indices) const {
+        const Index size = lookup_.table.size(axis);
+        const Index stride = lookup_.table.stride(axis);
+        const Index signedMask = isSignedInteger(lookup_.indices.type) ? -1 : 0;
+        const Index miss = outOfRange == OutOfRange::Negative ? INT64_MIN : 0;
+        const auto moved = [=](Index entry, Index index) {
+            const Index position = index < 0 ? (index & signedMask) + size : index;
+            const Index above = position < 0 ? 0 : position;
+            const Index clamped = above < size ? above : size - 1;
+            return (entry + clamped * stride) | (clamped == position ? 0 : miss);
+        };
+        // Most indices are in range and not negative, and most are along the last axis.
+        if (stride == 1 && areAllBelow(indices, size)) {
+            return entries += indices;
+        }
+        simd::transform(moved, entries, indices);
+    }
+
+    const Lookup& lookup_;
+    Dims outer_;
+    Tensor entries_;
+    Tensor items_;
+    std::vector<Tensor> indices_;
+};
 
 } // namespace
 
 void gatherItems(const Lookup& lookup) {
-    const Dims outer = outerSizes(lookup);
-    const ItemCopier items(lookup.table, lookup.items, lookup.items.rank() - outer.size());
-    parallelForEach(outer, lookupCost + items.count(), [&](const Dims& at) {
-        const Position entry = entryOf(lookup, at);
-        items.copy(entry.value, lookup.items.offsetOf(at));
-        if (!entry.inRange) {
-            items.markUndefined(lookup.items.offsetOf(at));
+    const Finder finder(lookup);
+    const ItemCopier copier(lookup.table, lookup.items, lookup.items.rank() - finder.outer().size());
+    parallelFor(finder.outer().product(), lookupCost + copier.count(), [&](Index begin, Index end) {
+        finder.forEachBlock(begin, end, OutOfRange::Clamped,
+                            [&](Offsets items, Offsets entries) { copier.copy(entries, items); });
+        if (lookup.items.undefined != nullptr) {
+            finder.forEachBlock(begin, end, OutOfRange::Negative, [&](Offsets items, Offsets entries) {
+                for (Index i = 0; i < items.size(); ++i) {
+                    if (entries[i] < 0) {
+                        copier.markUndefined(items[i]);
+                    }
+                }
+            });
         }
     });
 }
 
 bool scatterItems(const Lookup& lookup) {
-    const Dims outer = outerSizes(lookup);
-    const ItemCopier items(lookup.items, lookup.table, lookup.items.rank() - outer.size());
+    const Finder finder(lookup);
+    const Dims& outer = finder.outer();
+    const ItemCopier copier(lookup.items, lookup.table, lookup.items.rank() - outer.size());
     // Threads share out only the leading axes along which the table moves too, as no two of those items can collide.
     Index batches = 1;
     for (Index axis = 0; axis < outer.size() && (lookup.table.stride(axis) != 0 || outer[axis] == 1); ++axis) {
         batches *= outer[axis];
     }
     const Index perBatch = outer.product() / batches;
+    const auto forEachBlock = [&](FunctionRef<void(Offsets, Offsets)> body) {
+        parallelFor(batches, perBatch * (lookupCost + copier.count()), [&](Index begin, Index end) {
+            finder.forEachBlock(begin * perBatch, end * perBatch, OutOfRange::Negative, body);
+        });
+    };
     std::atomic<bool> allInRange = true;
-    const auto forEachItem = [&](void (ItemCopier::*action)(Index, Index) const) {
-        parallelFor(batches, perBatch * (lookupCost + items.count()), [&](Index begin, Index end) {
-            Dims at = coordinatesOf(begin * perBatch, outer);
-            for (Index i = begin * perBatch; i < end * perBatch; ++i, advance(at, outer)) {
-                if (const Position entry = entryOf(lookup, at); entry.inRange) {
-                    (items.*action)(lookup.items.offsetOf(at), entry.value);
-                } else {
-                    allInRange.store(false, std::memory_order_relaxed);
+    forEachBlock([&](Offsets items, Offsets entries) {
+        copier.copy(items, entries);
+        if (!areAllBelow(entries, INT64_MAX)) {
+            allInRange.store(false, std::memory_order_relaxed);
+        }
+    });
+    if (lookup.table.undefined != nullptr) {
+        forEachBlock([&](Offsets items, Offsets entries) {
+            for (Index i = 0; i < items.size(); ++i) {
+                if (entries[i] >= 0) {
+                    copier.markOverwrittenUndefined(items[i], entries[i]);
                 }
             }
         });
-    };
-    forEachItem(&ItemCopier::copy);
-    if (lookup.table.undefined != nullptr) {
-        forEachItem(&ItemCopier::markOverwrittenUndefined);
     }
     return allInRange;
 }

@@ -48,12 +48,12 @@ public:
     }
 
     void correlate(const simd::Correlation& correlation, const Tensor& part) const {
-        simd::correlate<Real>(correlation, [&](const simd::CorrelationTile<Real>& tile) {
-            for (Index row = 0; row < tile.sums.rows; ++row) {
-                if (bias_) {
-                    tile.sums.row(row) += bias_->get<Real>(tile.channel(row));
-                }
-                activate(op_.FusedActivation, op_.OutputTensor.type, tile.sums.row(row));
+        simd::correlateInAnyOrder<Real>(correlation, [&](const simd::CorrelationTile<Real>& tile) {
+            if (bias_) {
+                tile.combine(simd::Binary::Add, *bias_);
+            }
+            if (op_.FusedActivation != nullptr) {
+                tile.forEachRun([&](simd::Block<Real> y) { activate(op_.FusedActivation, op_.OutputTensor.type, y); });
             }
             tile.writeTo(part);
         });

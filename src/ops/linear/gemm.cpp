@@ -1,5 +1,6 @@
 #include "ops/linear/gemm.h"
 
+#include "core/parallel.h"
 #include "ops/activation/activate.h"
 #include "ops/reduction/softmax.h"
 #include "ops/registry.h"
@@ -29,9 +30,9 @@ void check(const Gemm& op) {
 
 /// Output = FusedActivation(Alpha * A * B + Beta * C), for an element-wise activation
 template <typename Real>
-void multiplyAndActivate(const Gemm& op) {
+void multiplyAndActivate(const Gemm& op, Index nibbleBlockDepth = 0) {
     const simd::Factor a{transformed(op.ATensor, op.TransA)};
-    const simd::Factor b{.values = transformed(op.BTensor, op.TransB), .packed = op.BTensor.packed};
+    const simd::Factor b{transformed(op.BTensor, op.TransB), {}, op.BTensor.packed, nibbleBlockDepth};
     simd::multiplyTensors<Real>(a, b, [&](const simd::ProductTile<Real>& tile) {
         const simd::Scratch<Real> c(op.CTensor ? tile.sums.columns : 0);
         for (Index row = 0; row < tile.sums.rows; ++row) {
@@ -105,6 +106,15 @@ void checkProductSizes(const Tensor& a, const Tensor& b, const Tensor& output) {
     require(b.sizes == expected, fmt::format("{}.Sizes, after any transpose,", b.name), b.sizes,
             "it must be [..., K, N] = {}, as {} is [..., M, K] = {}", expected, a.name, a.sizes);
     requireSizes(output, leading.followedBy({a.size(-2), b.size(-1)}), "[..., M, N]");
+}
+
+std::optional<Tensor> rightFactorOfPlainGemm(const Gemm& op) {
+    return fusesSoftmax(op) ? std::nullopt : std::optional(transformed(op.BTensor, op.TransB));
+}
+
+void multiplyByNibbles(const Gemm& op, Index blockDepth) {
+    const bool isFast = currentSettings().precision == Precision::Fast;
+    (isFast ? multiplyAndActivate<float> : multiplyAndActivate<double>)(op, blockDepth);
 }
 
 void addGemm(Registry& registry) {

@@ -1,6 +1,7 @@
 // BATCH_NORMALIZATION, its training form and the gradients of both.
 #include "ops/normalization/family.h"
 #include "ops/rules.h"
+#include "simd/order.h"
 
 #include <algorithm>
 
@@ -15,7 +16,7 @@ Groups groupsOf(const Tensor& input, const Dims& statisticSizes, Passes passes) 
             axes.append(axis);
         }
     }
-    return {input.sizes, axes, passes};
+    return {input, axes, passes};
 }
 
 void checkInference(const BatchNormalization& op) {
@@ -26,9 +27,7 @@ void checkInference(const BatchNormalization& op) {
 
 /// With the axes in the order of the output's memory. Nothing is summed, so the results stay the same.
 BatchNormalization inMemoryOrder(BatchNormalization op) {
-    const Dims strides = op.OutputTensor.strides;
-    Dims order = Dims::iota(strides.size());
-    std::sort(order.begin(), order.end(), [&](Index a, Index b) { return strides[a] > strides[b]; });
+    const Dims order = simd::memoryOrder(op.OutputTensor);
     for (Tensor* tensor :
          {&op.InputTensor, &op.MeanTensor, &op.VarianceTensor, &op.ScaleTensor, &op.BiasTensor, &op.OutputTensor}) {
         *tensor = tensor->permuted(order);

@@ -116,6 +116,14 @@ Scratch<Real> denominators(const Desc& op, const Patch& patch, Block<Real> x) {
     return d;
 }
 
+/// x *= d^exponent
+template <std::floating_point Real>
+void multiplyByPowers(Block<Real> x, Block<Real> d, float exponent) {
+    const Scratch<double> powers = simd::readAll<double>(d.shaped({d.size()}));
+    simd::raise(powers, exponent);
+    simd::forEachLane(x.size(), [x, power = powers.data()](Index i) { x[i] *= static_cast<Real>(power[i]); });
+}
+
 template <typename Desc>
 void check(const Desc& op) {
     require(op.LocalSize >= 1, "LocalSize", op.LocalSize, "it must be at least 1");
@@ -126,9 +134,7 @@ void normalize(const LocalResponseNormalization& op) {
     forEachPatch(op.InputTensor.sizes, Window::of(op), [&](const Patch& patch) {
         const Scratch<Real> x = patch.read<Real>(op.InputTensor);
         const Scratch<Real> d = denominators(op, patch, x);
-        for (Index i = 0; i < x.size(); ++i) {
-            x[i] *= std::pow(d[i], -Real{op.Beta});
-        }
+        multiplyByPowers<Real>(x, d, -op.Beta);
         patch.write(op.OutputTensor, x);
     });
 }
@@ -142,10 +148,9 @@ void gradient(const LocalResponseNormalizationGrad& op) {
         const Scratch<Real> d = denominators(op, patch, x);
         const Scratch<Real> dx = patch.read<Real>(op.InputGradientTensor);
         const Scratch<Real> throughWindows(x.size());
-        for (Index i = 0; i < x.size(); ++i) {
-            dx[i] *= std::pow(d[i], -Real{op.Beta});
-            throughWindows[i] = dx[i] * x[i] / d[i];
-        }
+        multiplyByPowers<Real>(dx, d, -op.Beta);
+        simd::combine<Real>(simd::Binary::Multiply, throughWindows, dx, x);
+        throughWindows /= d;
         sumWindows(throughWindows, patch.sizes(), window.mirrored());
         throughWindows *= x;
         simd::addProduct(dx, throughWindows, -2 * Real{op.Alpha} * op.Beta / static_cast<Real>(op.LocalSize));

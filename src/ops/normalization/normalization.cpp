@@ -44,7 +44,7 @@ void checkMeanVariance(const MeanVarianceNormalization2& op) {
 
 template <std::floating_point Real>
 void normalizeMeanVariance(const MeanVarianceNormalization2& op) {
-    const Groups groups(op.InputTensor.sizes, op.Axes, Passes::Several);
+    const Groups groups(op.InputTensor, op.Axes, Passes::Several);
     const Arranged source = groups.arranged(op.InputTensor);
     const Arranged target = groups.arranged(op.OutputTensor);
     const std::optional<Arranged> scale = arrangedIfPresent(groups, op.ScaleTensor);
@@ -80,7 +80,7 @@ void checkLp(const LpNormalization& op) {
 
 template <std::floating_point Real>
 void normalizeLp(const LpNormalization& op) {
-    const Groups groups(op.InputTensor.sizes, Dims{op.Axis}, Passes::Several);
+    const Groups groups(op.InputTensor, Dims{op.Axis}, Passes::Several);
     const Arranged source = groups.arranged(op.InputTensor);
     const Arranged target = groups.arranged(op.OutputTensor);
     Batch<Real>::forEach(groups, [&](Batch<Real>& x) {

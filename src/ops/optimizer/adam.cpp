@@ -1,5 +1,6 @@
 #include "ops/registry.h"
 #include "ops/rules.h"
+#include "simd/lanes.h"
 #include "simd/map.h"
 
 #include <cmath>
@@ -22,6 +23,7 @@ void adam(const AdamOptimizer& op) {
                                         (1 - std::pow(double{op.Beta1}, step)));
     const Real beta1 = op.Beta1;
     const Real beta2 = op.Beta2;
+    const Real epsilon = op.Epsilon;
     const Tensor inputs[] = {op.InputParametersTensor, op.InputFirstMomentTensor, op.InputSecondMomentTensor,
                              op.GradientTensor};
     const Tensor outputs[] = {op.OutputParametersTensor, op.OutputFirstMomentTensor, op.OutputSecondMomentTensor};
@@ -30,11 +32,11 @@ void adam(const AdamOptimizer& op) {
         const simd::Block<Real> m = blocks[1];
         const simd::Block<Real> v = blocks[2];
         const simd::Block<Real> g = blocks[3];
-        for (Index i = 0; i < x.size(); ++i) {
+        simd::forEachLane(x.size(), [=](Index i) {
             m[i] = beta1 * m[i] + (1 - beta1) * g[i];
             v[i] = beta2 * v[i] + (1 - beta2) * g[i] * g[i];
-            x[i] -= rate * m[i] / (std::sqrt(v[i]) + op.Epsilon);
-        }
+            x[i] -= rate * m[i] / (std::sqrt(v[i]) + epsilon);
+        });
     });
 }
 

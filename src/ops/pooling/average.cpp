@@ -1,6 +1,8 @@
 // Both versions of AVERAGE_POOLING, its gradient and its quantized form.
 #include "ops/pooling/pooling.h"
+#include "ops/reduction/batch.h"
 #include "ops/rules.h"
+#include "ops/separable.h"
 #include "simd/transfer.h"
 
 #include <algorithm>
@@ -67,8 +69,21 @@ void markUndefinedDivisors(const Pooling& pooling, bool includePadding) {
 }
 
 template <typename Real>
+void averagePlanes(const Pooling& pooling) {
+    const Groups planes(pooling.image, Dims::iota(pooling.image.rank()).from(2), Passes::One);
+    const Arranged source = planes.arranged(pooling.image);
+    Batch<Real>::forEach(planes, [&](Batch<Real>& x) {
+        x.load(source);
+        x.storePerGroup(pooling.pooled, mean(x));
+    });
+}
+
+template <typename Real>
 void average(const Pooling& pooling, bool includePadding) {
-    const Windows windows = pooling.windows();
+    if (pooling.isGlobal()) {
+        return averagePlanes<Real>(pooling);
+    }
+    const Windows windows = pooling.windows().permuted(pooling.axisOrder());
     pooling.reduce<Real>(simd::Reduction::Sum, unchanged, [&](const Box& box, Block<Real> sums) {
         sums /= divisors<Real>(windows, box, includePadding);
     });
@@ -77,28 +92,48 @@ void average(const Pooling& pooling, bool includePadding) {
 
 template <typename Real, typename Desc>
 void averagePooling(const Desc& op) {
-    average<Real>(poolingOf(op), op.IncludePadding);
+    average<Real>(poolingOf(op).inMemoryOrder(), op.IncludePadding);
 }
 
+/// Each element takes a share from the windows that cover it.
+class Shares : public AxisMaps {
+public:
+    Shares(const Windows& windows, bool includePadding) : windows_(windows), includePadding_(includePadding) {}
+
+    bool isIdentity(Index axis) const override { return windows_[axis].isIdentity(); }
+
+    simd::Range sourcesOf(Index axis, Index element) const override {
+        const simd::WindowAxis& along = windows_[axis];
+        return {simd::stepsToReach(along.position(0, along.taps - 1), along.stride, element, along.count),
+                simd::stepsToReach(along.start, along.stride, element + 1, along.count)};
+    }
+
+    double weight(Index axis, Index, Index window) const override {
+        const simd::WindowAxis& along = windows_[axis];
+        return 1 / static_cast<double>(includePadding_ ? along.taps : along.tapsInside(window).size());
+    }
+
+private:
+    const Windows& windows_;
+    bool includePadding_;
+};
+
+template <typename Real>
 void averagePoolingGrad(const AveragePoolingGrad& op) {
     const Pooling pooling = poolingOf(op);
     const Tensor& output = op.OutputGradientTensor;
     const Windows windows = pooling.windows();
-    const auto addWindow = [&](const Dims& window, const Box& part, const Windows& local, Block<double> sums) {
-        double divisor = 1;
-        bool isDefined = true;
-        for (Index axis = 2; axis < window.size(); ++axis) {
-            const simd::WindowAxis& along = windows[axis];
-            divisor *= static_cast<double>(op.IncludePadding ? along.taps : along.tapsInside(window[axis]).size());
-            isDefined &= !(op.IncludePadding && overhangs(pooling, windows, axis, window[axis]));
+    mapAxes<Real>(Shares(windows, op.IncludePadding), op.InputGradientTensor, output);
+    for (Index axis = 2; output.undefined != nullptr && op.IncludePadding && axis < windows.rank(); ++axis) {
+        for (Index window = windows[axis].count - 1; window >= 0 && overhangs(pooling, windows, axis, window);
+             --window) {
+            const Dims others = windows.counts().with(axis, 1);
+            Dims at = Dims::filled(others.size(), 0);
+            do {
+                windows.elementsUnder(at.with(axis, window), output).markAllUndefined();
+            } while (advance(at, others));
         }
-        const double share = op.InputGradientTensor.get<double>(window) / divisor;
-        forEachOffset(local.elementsUnder(window, sums.shaped(part.sizes)), [&](Index at) { sums[at] += share; });
-        if (!isDefined) {
-            local.elementsUnder(window, part.of(output)).markAllUndefined();
-        }
-    };
-    sumIntoImage<double>(output, windows, addWindow);
+    }
 }
 
 void requirePerTensorOrChannel(const std::optional<Tensor>& parameter, Index channels) {
@@ -160,7 +195,7 @@ void quantizedAverage(const QuantizedLinearAveragePooling& op) {
 void addAveragePooling(Registry& registry) {
     registry.add<AveragePooling>(checkPooling, averagePooling<double>, averagePooling<float>);
     registry.add<AveragePooling1>(checkPooling, averagePooling<double>, averagePooling<float>);
-    registry.add<AveragePoolingGrad>(checkPooling, averagePoolingGrad);
+    registry.add<AveragePoolingGrad>(checkPooling, averagePoolingGrad<double>, averagePoolingGrad<float>);
     registry.add<QuantizedLinearAveragePooling>(checkQuantizedAverage, quantizedAverage);
 }
 

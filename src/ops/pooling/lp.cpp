@@ -44,7 +44,7 @@ void checkLpPooling(const Desc& op) {
 
 template <typename Desc>
 void lpPooling(const Desc& op) {
-    norm(poolingOf(op), op.P);
+    norm(poolingOf(op).inMemoryOrder(), op.P);
 }
 
 } // namespace

@@ -65,6 +65,22 @@ void Pooling::check() const {
                    "its batch and channel counts must be those of {}, which are {}", image.name, image.sizes.first(2));
 }
 
+bool Pooling::isGlobal() const {
+    const Windows all = windows();
+    for (Index axis = 2; axis < all.rank(); ++axis) {
+        const simd::WindowAxis& along = all[axis];
+        if (along.count != 1 || along.taps != along.imageSize || along.tapsInside(0).size() != along.taps) {
+            return false;
+        }
+    }
+    return true;
+}
+
+Dims Pooling::axisOrder() const {
+    const Dims usual = Dims::iota(image.rank());
+    return channelsLast ? Dims{0}.followedBy(usual.from(2)).followedBy({1}) : usual;
+}
+
 void Pooling::forEachEmptyWindow(FunctionRef<void(Index, Index)> body) const {
     const Windows all = windows();
     for (Index axis = 2; axis < all.rank(); ++axis) {
@@ -79,32 +95,34 @@ void Pooling::forEachEmptyWindow(FunctionRef<void(Index, Index)> body) const {
 template <ComputeType T>
 void Pooling::reduce(Reduction reduction, FunctionRef<void(Block<T>)> prepare,
                      FunctionRef<void(const Box&, Block<T>)> finish) const {
-    const Windows all = windows();
+    const Windows all = windows().permuted(axisOrder());
+    const Tensor source = image.permuted(axisOrder());
+    const Tensor target = pooled.permuted(axisOrder());
     const auto deliver = [&](const Box& box, Block<T> results) {
         finish(box, results);
-        simd::write(box.of(pooled), 0, results);
+        simd::write(box.of(target), 0, results);
     };
     const Dims one = Dims::filled(all.rank(), 1);
     const Index perWindow = footprint(all, one);
     if (perWindow > mostWindowElements) {
-        return parallelForTiles(pooled.sizes, one, 64 + all.mostTapsInside(), [&](const Box& window) {
-            T result = reduceOneWindow(reduction, all.elementsUnder(window.start, image), prepare);
+        return parallelForTiles(target.sizes, one, 64 + all.mostTapsInside(), [&](const Box& window) {
+            T result = reduceOneWindow(reduction, all.elementsUnder(window.start, source), prepare);
             deliver(window, {&result, 1});
         });
     }
     // Neighbouring tiles read their common border twice, so a tile should be several windows large.
     const Index limit = std::clamp(perWindow * 2048, usualTileElements, 4 * mostWindowElements);
     const Index most = std::clamp(image.sizes.from(2).product(), usualTileElements, limit);
-    const Dims tile = tileSizes(pooled.sizes, [&](const Dims& sizes) { return footprint(all, sizes) <= most; });
+    const Dims tile = tileSizes(target.sizes, [&](const Dims& sizes) { return footprint(all, sizes) <= most; });
     const Index elements = footprint(all, tile);
-    parallelForTiles(pooled.sizes, tile, 2 * elements, [&](const Box& box) {
+    parallelForTiles(target.sizes, tile, 2 * elements, [&](const Box& box) {
         const Index pitch = roundUp(elements, simd::windowMargin) + simd::windowMargin;
         const simd::Scratch<T> scratch(simd::windowMargin + 2 * pitch);
         const Windows some = all.only(box);
         const Box reach = some.reach();
         const Block<T> x = scratch.part(simd::windowMargin, reach.count());
         if (x.size() > 0) {
-            simd::read(reach.of(image), 0, x);
+            simd::read(reach.of(source), 0, x);
             prepare(x);
         }
         deliver(box, reduceTile(reduction, some.over(reach), reach.sizes, x.data(), x.data() + pitch));

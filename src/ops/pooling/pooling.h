@@ -11,11 +11,21 @@ struct Pooling {
     const Tensor& image;
     const Tensor& pooled;
     WindowFields fields;
+    /// Whether `reduce` has the channels as the last axis of its boxes and blocks.
+    bool channelsLast = false;
 
     /// The pooled spatial sizes are free, as clients round them up for ceil mode.
     void check() const;
 
     Windows windows() const { return {image.sizes, pooled.sizes, fields}; }
+
+    /// Whether each plane is one window, without padding.
+    bool isGlobal() const;
+
+    /// With channelsLast where the image's channels are adjacent. That changes no result.
+    Pooling inMemoryOrder() const { return {image, pooled, fields, image.size(1) >= 8 && image.stride(1) == 1}; }
+    /// The axes as `reduce` has them.
+    Dims axisOrder() const;
 
     /// Calls `body(axis, window)` where all windows with that coordinate have no tap inside the image.
     void forEachEmptyWindow(FunctionRef<void(Index axis, Index window)> body) const;

@@ -1,6 +1,6 @@
 #include "ops/pooling/windows.h"
 
-#include "simd/transfer.h"
+#include "simd/tile.h"
 
 #include <algorithm>
 
@@ -100,6 +100,14 @@ Windows Windows::over(const Box& part) const {
     return result;
 }
 
+Windows Windows::permuted(const Dims& order) const {
+    Windows result = *this;
+    for (Index axis = 0; axis < rank_; ++axis) {
+        result.axes_[axis] = axes_[order[axis]];
+    }
+    return result;
+}
+
 Windows Windows::byTap() const {
     Windows result = *this;
     for (WindowAxis& along : std::span(result.axes_).first(rank_)) {
@@ -110,13 +118,23 @@ Windows Windows::byTap() const {
 }
 
 template <ComputeType T>
-void sumIntoImage(const Tensor& image, const Windows& windows, AddWindow<T> addWindow) {
-    // A window is visited once for each part that it overlaps, so a plane is cut only when it is large.
-    const Index mostSums = std::clamp<Index>(image.sizes.from(2).product(), 1 << 13, 1 << 17);
+void sumIntoParts(const Tensor& image, FunctionRef<void(const Box&, simd::Block<T>)> add) {
+    // A window is visited once for each part that it overlaps, so a plane is cut only when it is large. Planes that
+    // share their cache lines stay together.
+    const Index planes = image.stride(1) == 1 ? 16 : 1;
+    const Index mostSums = std::clamp<Index>(planes * image.sizes.from(2).product(), 1 << 13, 1 << 17);
     const Dims tile = tileSizes(image.sizes, [&](const Dims& sizes) { return sizes.product() <= mostSums; });
     parallelForTiles(image.sizes, tile, tile.product() * 8, [&](const Box& part) {
         const simd::Scratch<T> sums(part.count());
         simd::assign(sums, T{0});
+        add(part, sums);
+        simd::copyTile(sums.shaped(part.sizes), part.of(image));
+    });
+}
+
+template <ComputeType T>
+void sumIntoImage(const Tensor& image, const Windows& windows, AddWindow<T> addWindow) {
+    sumIntoParts<T>(image, [&](const Box& part, simd::Block<T> sums) {
         const Windows local = windows.over(part);
         const Box overlapping = local.overlapping();
         Dims step = Dims::filled(image.rank(), 0);
@@ -127,10 +145,10 @@ void sumIntoImage(const Tensor& image, const Windows& windows, AddWindow<T> addW
             }
             addWindow(window, part, local, sums);
         }
-        simd::write<T>(part.of(image), 0, sums);
     });
 }
 
+template void sumIntoParts(const Tensor&, FunctionRef<void(const Box&, simd::Block<double>)>);
 template void sumIntoImage(const Tensor&, const Windows&, AddWindow<double>);
 template void sumIntoImage(const Tensor&, const Windows&, AddWindow<float>);
 template void sumIntoImage(const Tensor&, const Windows&, AddWindow<std::uint64_t>);

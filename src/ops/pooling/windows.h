@@ -43,6 +43,8 @@ public:
     Windows only(const Box& windows) const;
     /// The same windows, with a part of the image as their image.
     Windows over(const Box& part) const;
+    /// Axis i of the result is axis order[i] of this.
+    Windows permuted(const Dims& order) const;
     /// With the roles of windows and taps exchanged: each tap is a window over all that it visits.
     Windows byTap() const;
 
@@ -50,6 +52,10 @@ private:
     Index rank_;
     std::array<simd::WindowAxis, 8> axes_;
 };
+
+/// Writes each part of `image`, which is one run of row-major positions, as the sums that `add` makes out of zeros.
+template <ComputeType T>
+void sumIntoParts(const Tensor& image, FunctionRef<void(const Box& part, simd::Block<T> sums)> add);
 
 /// The transpose of reading windows: each element of `image` becomes the sum of what the windows contribute to it,
 /// taken in their row-major order. `addWindow(window, part, local, sums)` adds one window's contributions to the packed

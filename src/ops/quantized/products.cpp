@@ -6,6 +6,7 @@
 #include "ops/quantized/quantization.h"
 #include "ops/registry.h"
 #include "ops/rules.h"
+#include "simd/lanes.h"
 #include "simd/product.h"
 #include "simd/tile.h"
 #include "simd/transfer.h"
@@ -20,9 +21,8 @@ using CorrelationTile = simd::CorrelationTile<double>;
 /// Storing a double would saturate, where a 32-bit accumulator wraps.
 void wrapToInt32(simd::Matrix<double> sums) {
     for (Index row = 0; row < sums.rows; ++row) {
-        for (double& sum : sums.row(row)) {
-            sum = static_cast<std::int32_t>(static_cast<std::int64_t>(sum));
-        }
+        simd::transform([](double sum) { return static_cast<std::int32_t>(static_cast<std::int64_t>(sum)); },
+                        sums.row(row));
     }
 }
 
@@ -191,7 +191,7 @@ void convolveIntegers(const Desc& op, FunctionRef<void(const CorrelationTile&)> 
         correlation.filterZeroPoints = shape.perChannel(*op.FilterZeroPointTensor);
     }
     const Tensor output = shape.grouped(op.OutputTensor);
-    simd::correlate<double>(correlation, [&](const CorrelationTile& tile) {
+    simd::correlateInAnyOrder<double>(correlation, [&](const CorrelationTile& tile) {
         finish(tile);
         tile.writeTo(output);
     });
@@ -204,17 +204,15 @@ void integerConvolution(const ConvolutionInteger& op) {
 void quantizedConvolution(const QuantizedLinearConvolution& op) {
     const ConvolutionShape shape = ConvolutionShape::of(op);
     const Tensor bias = shape.perChannel(orZero(op.BiasTensor));
-    const Tensor filterScale = shape.perChannel(op.FilterScaleTensor);
-    const double inputScale = valueOf(op.InputScaleTensor);
+    const auto scales = simd::readAll<double>(shape.perChannel(op.FilterScaleTensor));
+    scales *= valueOf(op.InputScaleTensor);
+    const Tensor scale = scales.shaped(bias.sizes);
     const double outputScale = valueOf(op.OutputScaleTensor);
     const double outputZeroPoint = valueOf(op.OutputZeroPointTensor);
     convolveIntegers(op, [&](const CorrelationTile& tile) {
-        for (Index row = 0; row < tile.sums.rows; ++row) {
-            const Values y = tile.sums.row(row);
-            y += bias.get<double>(tile.channel(row));
-            y *= inputScale * filterScale.get<double>(tile.channel(row));
-            quantize(y, outputScale, outputZeroPoint);
-        }
+        tile.combine(simd::Binary::Add, bias);
+        tile.combine(simd::Binary::Multiply, scale);
+        tile.forEachRun([&](Values y) { quantize(y, outputScale, outputZeroPoint); });
     });
 }
 

@@ -1,9 +1,10 @@
 #include "ops/quantized/quantization.h"
 
 #include "core/parallel.h"
+#include "ops/exact_type.h"
 #include "ops/registry.h"
 #include "ops/rules.h"
-#include "simd/map.h"
+#include "simd/runs.h"
 #include "simd/transfer.h"
 
 #include <algorithm>
@@ -13,14 +14,25 @@
 namespace dmlref::ops {
 namespace {
 
-using Values = simd::Block<double>;
-
 void quantizeAll(const Tensor& input, const Tensor& scale, const Tensor& zeroPoint, const Tensor& output) {
-    simd::map<double>(output, &quantize, input, scale, zeroPoint);
+    const auto formula = [](double x, double step, double zero) { return quantized(x, step, zero); };
+    if (fitsFloat(input) && fitsFloat(scale) && bitsOf(output.type) <= 16) {
+        simd::mapAs<float, float, float, float>(output, formula, input, scale, zeroPoint);
+    } else {
+        simd::mapAs<double, double, double, double>(output, formula, input, scale, zeroPoint);
+    }
 }
 
 void dequantizeAll(const Tensor& input, const Tensor& scale, const Tensor& zeroPoint, const Tensor& output) {
-    simd::map<double>(output, &dequantize, input, scale, zeroPoint);
+    const auto formula = [](auto x, auto step, auto zero) { return (x - zero) * step; };
+    // In float, the difference is exact, and the product too or else rounded just once.
+    const bool isExact =
+        bitsOf(input.type) <= 8 && scale.storage == DataType::Float16 && output.storage == DataType::Float16;
+    if (isExact || (fitsFloat(input) && fitsFloat(scale) && output.storage == DataType::Float32)) {
+        simd::mapAs<float, float, float, float>(output, formula, input, scale, zeroPoint);
+    } else {
+        simd::mapAs<double, double, double, double>(output, formula, input, scale, zeroPoint);
+    }
 }
 
 void check(const ElementWiseQuantizeLinear& op) {
@@ -97,13 +109,13 @@ void check(const ElementWiseQuantizedLinearAdd& op) {
 }
 
 void quantizedAdd(const ElementWiseQuantizedLinearAdd& op) {
-    const auto formula = [&](Values a, Values b) {
-        dequantize(a, valueOf(op.AScaleTensor), valueOf(op.AZeroPointTensor));
-        dequantize(b, valueOf(op.BScaleTensor), valueOf(op.BZeroPointTensor));
-        a += b;
-        quantize(a, valueOf(op.OutputScaleTensor), valueOf(op.OutputZeroPointTensor));
+    const auto formula = [aScale = valueOf(op.AScaleTensor), aZero = valueOf(op.AZeroPointTensor),
+                          bScale = valueOf(op.BScaleTensor), bZero = valueOf(op.BZeroPointTensor),
+                          scale = valueOf(op.OutputScaleTensor),
+                          zero = valueOf(op.OutputZeroPointTensor)](double a, double b) {
+        return quantized((a - aZero) * aScale + (b - bZero) * bScale, scale, zero);
     };
-    simd::map<double>(op.OutputTensor, formula, op.ATensor, op.BTensor);
+    simd::mapAs<float, float, float>(op.OutputTensor, formula, op.ATensor, op.BTensor);
 }
 
 void check(const DynamicQuantizeLinear& op) {
@@ -117,12 +129,16 @@ struct Range {
     double high = 0;
     bool hasNan = false;
 
-    explicit Range(const Tensor& input) {
+    explicit Range(const Tensor& input) { fitsFloat(input) ? include<float>(input) : include<double>(input); }
+
+private:
+    template <typename T>
+    void include(const Tensor& input) {
         std::mutex mutex;
         parallelFor(input.count(), 1, [&](Index begin, Index end) {
-            const simd::Scratch<double> room(simd::blockLength);
+            const simd::Scratch<T> room(4 * simd::blockLength);
             for (Index first = begin; first < end; first += room.size()) {
-                const Values x = room.first(std::min(room.size(), end - first));
+                const simd::Block<T> x = room.first(std::min(room.size(), end - first));
                 simd::read(input, first, x);
                 const double least = simd::minimum(x);
                 const double greatest = simd::maximum(x);
@@ -149,8 +165,9 @@ void dynamicQuantize(const DynamicQuantizeLinear& op) {
     }
     op.OutputScaleTensor.store(op.OutputScaleTensor.offset, scale);
     op.OutputZeroPointTensor.store(op.OutputZeroPointTensor.offset, zeroPoint);
-    const auto formula = [&](Values x) { quantize(x, scale, zeroPoint); };
-    simd::map<double>(op.OutputTensor, formula, op.InputTensor);
+    const auto formula = [=](double x) { return quantized(x, scale, zeroPoint); };
+    fitsFloat(op.InputTensor) ? simd::mapAs<float, float>(op.OutputTensor, formula, op.InputTensor)
+                              : simd::mapAs<double, double>(op.OutputTensor, formula, op.InputTensor);
 }
 
 } // namespace

@@ -1,7 +1,7 @@
-// Every quantized operator computes in double in both precisions: that holds all their integer sums exactly.
+// Every quantized operator gives the results of double in both precisions: that holds all their integer sums exactly.
 #pragma once
 
-#include "simd/block.h"
+#include "simd/lanes.h"
 
 #include <optional>
 
@@ -10,17 +10,15 @@ namespace dmlref::ops {
 class Registry;
 void addIntegerProductOperators(Registry& registry);
 
-/// x = round(x / scale) + zeroPoint, with halves to even. Storing it clamps it to the output's range.
-inline void quantize(simd::Block<double> x, simd::Operand<double> scale, simd::Operand<double> zeroPoint) {
-    x /= scale;
-    simd::apply(simd::Unary::RoundToEven, x);
-    x += zeroPoint;
+/// round(x / scale) + zeroPoint, with halves to even. Storing it clamps it to the output's range, which also hides that
+/// a quotient beyond 2^51 is rounded coarsely.
+inline double quantized(double x, double scale, double zeroPoint) {
+    constexpr double rounder = 0x1.8p52;
+    return x / scale + rounder - rounder + zeroPoint;
 }
 
-/// x = (x - zeroPoint) * scale
-inline void dequantize(simd::Block<double> x, simd::Operand<double> scale, simd::Operand<double> zeroPoint) {
-    x -= zeroPoint;
-    x *= scale;
+inline void quantize(simd::Block<double> values, double scale, double zeroPoint) {
+    simd::transform([=](double x) { return quantized(x, scale, zeroPoint); }, values);
 }
 
 /// An optional zero point or bias, or else a single 0.

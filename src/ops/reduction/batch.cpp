@@ -80,7 +80,7 @@ PerGroup<T> Batch<T>::fold(T initial, Binary merge, Accumulate accumulate) {
 
 template <ComputeType T>
 Index Batch<T>::sectionCount() const {
-    return std::clamp<Index>(groups_.tileWidth() * groups_.length() / leastSectionElements, 1, mostSections);
+    return std::clamp<Index>(groups_.batchElements() / leastSectionElements, 1, mostSections);
 }
 
 template <ComputeType T>

@@ -134,9 +134,7 @@ PerGroup<Real> squareRoot(PerGroup<Real> values) {
 /// Replaces each value by its natural logarithm.
 template <std::floating_point Real>
 PerGroup<Real> logarithm(PerGroup<Real> values) {
-    for (Real& value : values) {
-        value = std::log(value);
-    }
+    simd::apply(simd::Unary::Log, values);
     return values;
 }
 

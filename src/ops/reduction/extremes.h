@@ -24,10 +24,8 @@ PerGroup<T> positionOf(Batch<T>& x, PerGroup<T> wanted, AxisDirection direction)
     const bool takesFirst = direction == AxisDirection::Increasing;
     const T none = takesFirst ? static_cast<T>(x.groupLength()) : 0;
     const auto search = [=](GroupTile<T>& tile, PerGroup<T> found) {
-        tile.forEachElement([=](T value, Index group, Index position) {
-            if (value == wanted[group] && (!takesFirst || found[group] == none)) {
-                found[group] = static_cast<T>(position);
-            }
+        tile.carry(found, [=](T before, T value, Index group, Index position) {
+            return value == wanted[group] && (!takesFirst || before == none) ? static_cast<T>(position) : before;
         });
     };
     const PerGroup<T> positions = x.fold(none, takesFirst ? simd::Binary::Minimum : simd::Binary::Maximum, search);

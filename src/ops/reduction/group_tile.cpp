@@ -1,6 +1,7 @@
 #include "ops/reduction/group_tile.h"
 
 #include "simd/grid.h"
+#include "simd/tile.h"
 
 #include <utility>
 
@@ -125,12 +126,24 @@ simd::Lookahead GroupTile<T>::transfer(const Arranged& tensor, simd::Block<T> bl
     };
     for (Index groupsDone = 0; groupsDone < batch_.count;) {
         const Run groups = runAt(tensor.groups, batch_, groupsDone, linesAreGroups ? positions_.count : 1);
-        for (Index positionsDone = 0; positionsDone < positions_.count;) {
+        // Whole groups whose rows are scattered may lie close along another axis.
+        const bool movesAtOnce =
+            positions_.count == groups_.length() && tensor.positions.rank() > 1 && tensor.positions.stride(-1) > 1;
+        if (movesAtOnce) {
+            Tensor inTensor = tensor.positions.repeated(0, groups.count);
+            inTensor.offset = groups.offset;
+            inTensor.strides[0] = groups.stride;
+            Tensor inBlock = block.shaped(inTensor.sizes);
+            for (Index& stride : inBlock.strides) {
+                stride *= linesAreGroups ? 1 : batch_.count;
+            }
+            inBlock.offset = groups.first * groups.strideInBlock;
+            inBlock.strides[0] = groups.strideInBlock;
+            direction == Direction::Read ? simd::copyTile(inTensor, inBlock) : simd::copyTile(inBlock, inTensor);
+        }
+        for (Index positionsDone = 0; positionsDone < positions_.count && !movesAtOnce;) {
             const Run positions = runAt(tensor.positions, positions_, positionsDone, linesAreGroups ? 1 : batch_.count);
-            // A grid is quickest when its columns are adjacent on the side that is written.
-            const bool columnsArePositions =
-                linesAreGroups || (direction == Direction::Write && positions.stride == 1 && positions.count >= 4);
-            columnsArePositions ? move(groups, positions) : move(positions, groups);
+            linesAreGroups ? move(groups, positions) : move(positions, groups);
             positionsDone += positions.count;
         }
         groupsDone += groups.count;

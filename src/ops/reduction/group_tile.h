@@ -2,6 +2,7 @@
 
 #include "ops/reduction/groups.h"
 #include "simd/grouped.h"
+#include "simd/lanes.h"
 
 #include <optional>
 
@@ -64,6 +65,32 @@ public:
                 }
             }
         }
+    }
+
+    /// `state = visit(state, T& value, Index groupInBatch, Index position)`, with one state for each group and its
+    /// positions in ascending order. Groups that lie side by side go in vectors, so `visit` should capture by value.
+    template <typename Visit>
+    void carry(simd::Block<T> states, const Visit& visit) {
+        T* line = values().data();
+        const Index groupCount = batch_.count;
+        const Interval positions = positions_;
+        if (groups_.linesAreGroups()) {
+            for (Index group = 0; group < groupCount; ++group, line += positions.count) {
+                T state = states[group];
+                for (Index i = 0; i < positions.count; ++i) {
+                    state = visit(state, line[i], group, positions.first + i);
+                }
+                states[group] = state;
+            }
+            return;
+        }
+        simd::vectorized([&] {
+            for (Index i = 0; i < positions.count; ++i, line += groupCount) {
+                simd::forEachLaneHere(groupCount, [=](Index group) {
+                    states[group] = visit(states[group], line[group], group, positions.first + i);
+                });
+            }
+        });
     }
 
     void read(const Arranged& source);

@@ -65,6 +65,15 @@ Groups::Groups(const Dims& sizes, std::span<const Index> axes, Passes passes) : 
     const bool isTransposed = !linesAreGroups_ && adjacentGroups < shortestCrossLine;
     const bool keepsWholeGroups = (passes == Passes::Several || isTransposed) && tileWidth_ * length_ <= largeTile;
     tileLength_ = keepsWholeGroups ? length_ : std::min(length_, tileElements / tileWidth_);
+    batchElements_ = tileWidth_ * length_;
+}
+
+Groups::Groups(const Tensor& input, std::span<const Index> axes, Passes passes) : Groups(input.sizes, axes, passes) {
+    const Tensor firsts = arranged(input).groups;
+    if (linesAreGroups_ && firsts.stride(-1) == 1) {
+        const Index most = std::min({shortestCrossLine, firsts.size(-1), 2 * largeTile / tileLength_});
+        tileWidth_ = std::max(tileWidth_, most);
+    }
 }
 
 Arranged Groups::arranged(const Tensor& tensor) const {

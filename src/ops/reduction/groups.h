@@ -32,6 +32,8 @@ struct Arranged {
 class Groups {
 public:
     Groups(const Dims& sizes, std::span<const Index> axes, Passes passes);
+    /// The same cut of each group, with more groups in a tile where they share the cache lines of `input`.
+    Groups(const Tensor& input, std::span<const Index> axes, Passes passes);
 
     Index count() const { return count_; }
     Index length() const { return length_; }
@@ -41,6 +43,9 @@ public:
     /// The most groups in a tile, and the most positions.
     Index tileWidth() const { return tileWidth_; }
     Index tileLength() const { return tileLength_; }
+
+    /// The elements of a batch before any widening, which decide how long groups are shared among threads.
+    Index batchElements() const { return batchElements_; }
 
     /// Broadcasts the tensor as needed.
     Arranged arranged(const Tensor& tensor) const;
@@ -64,6 +69,7 @@ private:
     bool linesAreGroups_;
     Index tileWidth_;
     Index tileLength_;
+    Index batchElements_;
 };
 
 } // namespace dmlref::ops

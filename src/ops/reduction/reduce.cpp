@@ -25,7 +25,7 @@ void check(const Desc& op) {
 /// Stores what `formula(Batch<T>&)` gives for each group.
 template <ComputeType T, typename Formula>
 void reduceWith(const Reduce& op, Passes passes, const Formula& formula) {
-    const Groups groups(op.InputTensor.sizes, op.Axes, passes);
+    const Groups groups(op.InputTensor, op.Axes, passes);
     const Arranged source = groups.arranged(op.InputTensor);
     Batch<T>::forEach(groups, [&](Batch<T>& x) {
         x.load(source);
@@ -54,7 +54,7 @@ void findExtremes(const Desc& op) {
 template <ComputeType T>
 PerGroup<T> product(Batch<T>& x) {
     return x.fold(1, Binary::Multiply, [](GroupTile<T>& tile, PerGroup<T> products) {
-        tile.forEachElement([=](T value, Index group, Index) { products[group] *= value; });
+        tile.carry(products, [](T before, T value, Index, Index) { return before * value; });
     });
 }
 

@@ -15,7 +15,7 @@ void check(const Desc& op) {
 
 template <ComputeType T, typename Desc, typename Operation>
 void scanAs(const Desc& op, bool isExclusive, Operation operation, T identity) {
-    const Groups groups(op.InputTensor.sizes, Dims{op.Axis}, Passes::One);
+    const Groups groups(op.InputTensor, Dims{op.Axis}, Passes::One);
     const auto inScanOrder = [&](const Tensor& tensor) {
         return groups.arranged(op.AxisDirection == AxisDirection::Decreasing ? tensor.reversed(op.Axis) : tensor);
     };
@@ -29,11 +29,10 @@ void scanAs(const Desc& op, bool isExclusive, Operation operation, T identity) {
             for (Index position = 0; position < groups.length(); position += groups.tileLength()) {
                 tile.moveTo(groups.batch(batch), position);
                 tile.read(source);
-                tile.forEachElement([&](T& value, Index group, Index) {
-                    const T before = running[group];
+                tile.carry(running, [=](T before, T& value, Index, Index) {
                     const T after = operation(before, value);
-                    running[group] = after;
                     value = isExclusive ? before : after;
+                    return after;
                 });
                 tile.write(target);
             }

@@ -20,7 +20,7 @@ PerGroup<Real> exponentiate(Batch<Real>& x, const Tensor& output) {
 
 template <std::floating_point Real>
 void logSoftmax(const Tensor& input, const Tensor& output, const Dims& axes) {
-    const Groups groups(input.sizes, axes, Passes::Several);
+    const Groups groups(input, axes, Passes::Several);
     const Arranged source = groups.arranged(input);
     const Arranged target = groups.arranged(output);
     Batch<Real>::forEach(groups, [&](Batch<Real>& x) {
@@ -35,7 +35,7 @@ void logSoftmax(const Tensor& input, const Tensor& output, const Dims& axes) {
 }
 
 void hardmax(const Tensor& input, const Tensor& output, const Dims& axes) {
-    const Groups groups(input.sizes, axes, Passes::Several);
+    const Groups groups(input, axes, Passes::Several);
     const Arranged source = groups.arranged(input);
     const Arranged target = groups.arranged(output);
     Batch<double>::forEach(groups, [&](Batch<double>& x) {
@@ -43,8 +43,11 @@ void hardmax(const Tensor& input, const Tensor& output, const Dims& axes) {
         markUndefinedForNan(x, output);
         const PerGroup<double> winner = positionOf(x, maximum(x), AxisDirection::Increasing);
         x.transform([=](GroupTile<double>& tile) {
+            simd::assign(tile.values(), 0);
             tile.forEachElement([=](double& value, Index group, Index position) {
-                value = static_cast<double>(position) == winner[group] ? 1 : 0;
+                if (static_cast<double>(position) == winner[group]) {
+                    value = 1;
+                }
             });
         });
         x.store(target);
@@ -80,7 +83,7 @@ void softmax(simd::Block<Real> x) {
 
 template <std::floating_point Real>
 void softmax(const Tensor& input, const Tensor& output, const Dims& axes) {
-    const Groups groups(input.sizes, axes, Passes::Several);
+    const Groups groups(input, axes, Passes::Several);
     const Arranged source = groups.arranged(input);
     const Arranged target = groups.arranged(output);
     Batch<Real>::forEach(groups, [&](Batch<Real>& x) {

@@ -1,154 +1,56 @@
 // UPSAMPLE_2D, RESAMPLE and RESAMPLE_GRAD in all versions. Each target element is a weighted sum over a box of source
 // elements. A gradient gathers like the forward direction, so its sums have a fixed order.
-#include "core/parallel.h"
+#include "ops/exact_type.h"
 #include "ops/registry.h"
 #include "ops/resampling/sampling.h"
 #include "ops/rules.h"
-#include "simd/transfer.h"
+#include "ops/separable.h"
 
 #include <algorithm>
+#include <cmath>
 
 namespace dmlref::ops {
 namespace {
 
-using simd::Block;
-using simd::Scratch;
-
-/// One task computes this many rows of this many elements. It lists the terms along a row once, for all its rows.
-constexpr Index rowsPerTask = 64;
-constexpr Index columnsPerTask = 512;
-/// Limits both the terms listed at a time and the distance between their sources.
-constexpr Index mostTerms = 2048;
-
-/// Calls `visit(source, weight)` for each source position that adds to `target`, in ascending order.
-template <typename Visit>
-void forEachTerm(const AxisSampling& axis, bool isGradient, Index target, const Visit& visit) {
-    if (!isGradient) {
-        const Taps taps = axis.taps(target);
-        for (Index source = taps.first(); source <= taps.last(); ++source) {
-            visit(source, taps.weight(source));
-        }
-        return;
-    }
-    const Index first = firstWhere(axis.outputSize, [&](Index output) { return axis.taps(output).last() >= target; });
-    for (Index source = first; source < axis.outputSize; ++source) {
-        const Taps taps = axis.taps(source);
-        if (taps.first() > target) {
-            break;
-        }
-        visit(source, taps.weight(target));
-    }
-}
-
-/// Some columns of some rows of the target. A row runs along the last axis.
-template <std::floating_point Real>
-class Task {
+/// The forward direction's taps, or for a gradient their transpose.
+class Blends : public AxisMaps {
 public:
-    Task(const Resampling& op, Index firstRow, Index firstColumn)
-        : op_(op), rowAxis_(op.target.rank() - 1), rowSizes_(op.target.sizes.first(rowAxis_)), firstRow_(firstRow),
-          firstColumn_(firstColumn), rows_(std::min(rowsPerTask, rowSizes_.product() - firstRow)),
-          columns_(std::min(columnsPerTask, op.target.size(-1) - firstColumn)), sums_(rows_ * columns_),
-          sourceRow_(std::min(mostTerms, op.source.size(-1))), blend_(sourceRow_.size()) {}
+    explicit Blends(const Resampling& op) : op_(op) {}
 
-    void run() {
-        // Adding to -0 changes no value, so an element that is merely copied keeps its sign.
-        simd::assign(sums_, op_.isGradient ? Real{0} : -Real{0});
-        for (Index column = 0; column < columns_; ++column) {
-            forEachTerm(op_.axes[rowAxis_], op_.isGradient, firstColumn_ + column, [&](Index source, double weight) {
-                list({column, source, static_cast<Real>(weight)});
-            });
+    bool isIdentity(Index axis) const override {
+        const AxisSampling& along = op_.axes[axis];
+        return along.inputSize == along.outputSize && along.scale == 1 && along.inputOffset == -along.outputOffset &&
+               std::abs(along.inputOffset) <= 1 &&
+               along.coordinate(along.outputSize - 1) == static_cast<double>(along.outputSize - 1);
+    }
+
+    simd::Range sourcesOf(Index axis, Index target) const override {
+        const AxisSampling& along = op_.axes[axis];
+        if (!op_.isGradient) {
+            const Taps taps = along.taps(target);
+            return {taps.first(), taps.last() + 1};
         }
-        addListedTerms();
-        if (!isFloat(op_.target.type)) {
-            simd::apply(simd::Unary::RoundToEven, sums_);
-        }
-        for (Index row = 0; row < rows_; ++row) {
-            simd::write(op_.target, (firstRow_ + row) * op_.target.size(-1) + firstColumn_, sumsOf(row));
-        }
+        const Index begin =
+            firstWhere(along.outputSize, [&](Index output) { return along.taps(output).last() >= target; });
+        const Index end =
+            firstWhere(along.outputSize, [&](Index output) { return along.taps(output).first() > target; });
+        return {begin, std::max(begin, end)};
+    }
+
+    double weight(Index axis, Index target, Index source) const override {
+        const AxisSampling& along = op_.axes[axis];
+        return op_.isGradient ? along.taps(source).weight(target) : along.taps(target).weight(source);
     }
 
 private:
-    struct Term {
-        Index column;
-        Index source;
-        Real weight;
-    };
-
-    Block<Real> sumsOf(Index row) const { return sums_.part(row * columns_, columns_); }
-
-    void list(const Term& term) {
-        if (!terms_.empty() && (std::ssize(terms_) == mostTerms || term.source < terms_[0].source ||
-                                term.source >= terms_[0].source + mostTerms)) {
-            addListedTerms();
-        }
-        terms_.push_back(term);
-        span_ = std::max(span_, term.source - terms_[0].source + 1);
-    }
-
-    void addListedTerms() {
-        if (terms_.empty()) {
-            return;
-        }
-        const Index firstSource = terms_[0].source;
-        Dims coordinates = coordinatesOf(firstRow_, rowSizes_);
-        for (Index row = 0; row < rows_; ++row, advance(coordinates, rowSizes_)) {
-            simd::assign(blend_.first(span_), -Real{0});
-            blendRows(coordinates, 0, 0, 1);
-            const Block<Real> sums = sumsOf(row);
-            for (const Term& term : terms_) {
-                sums[term.column] += term.weight * blend_[term.source - firstSource];
-            }
-        }
-        terms_.clear();
-        span_ = 0;
-    }
-
-    /// Adds up the source rows that the target row at `coordinates` takes. The axes before `axis` are already chosen.
-    void blendRows(const Dims& coordinates, Index axis, Index sourceRow, double weight) {
-        if (axis == rowAxis_) {
-            simd::read(op_.source, sourceRow * op_.source.size(-1) + terms_[0].source, sourceRow_.first(span_));
-            simd::addProduct(blend_.first(span_), sourceRow_.first(span_), static_cast<Real>(weight));
-            return;
-        }
-        forEachTerm(op_.axes[axis], op_.isGradient, coordinates[axis], [&](Index source, double factor) {
-            blendRows(coordinates, axis + 1, sourceRow * op_.source.size(axis) + source, weight * factor);
-        });
-    }
-
     const Resampling& op_;
-    Index rowAxis_;
-    Dims rowSizes_;
-    Index firstRow_;
-    Index firstColumn_;
-    Index rows_;
-    Index columns_;
-    Scratch<Real> sums_;
-    Scratch<Real> sourceRow_;
-    Scratch<Real> blend_;
-    std::vector<Term> terms_;
-    /// The number of source positions from the first term's to the furthest.
-    Index span_ = 0;
 };
-
-/// Rows as short as the channels of an NHWC image would cost more to start than to compute.
-Resampling withLongRows(Resampling op) {
-    constexpr Index shortestRow = 16;
-    const Dims& sizes = op.target.sizes;
-    if (sizes.back() < shortestRow) {
-        const Index longest = std::max_element(sizes.begin(), sizes.end()) - sizes.begin();
-        std::swap(op.axes[longest], op.axes.back());
-        op.source = op.source.transposed(longest, -1);
-        op.target = op.target.transposed(longest, -1);
-    }
-    return op;
-}
 
 template <std::floating_point Real>
 void resample(const Resampling& op) {
-    const Index columns = op.target.size(-1);
-    const Dims tasks = {ceilDivide(op.target.count() / columns, rowsPerTask), ceilDivide(columns, columnsPerTask)};
-    parallelForEach(tasks, (op.source.count() + 4 * op.target.count()) / tasks.product(),
-                    [&](const Dims& task) { Task<Real>(op, task[0] * rowsPerTask, task[1] * columnsPerTask).run(); });
+    const Filter filter = op.axes[0].filter;
+    const bool onlyCopies = !op.isGradient && filter != Filter::Linear && filter != Filter::Antialiased;
+    (onlyCopies && fitsFloat(op.source) ? mapAxes<float> : mapAxes<Real>)(Blends(op), op.source, op.target);
 }
 
 void requireScales(std::string_view countField, std::span<const float> scales, const Tensor& tensor) {
@@ -186,7 +88,7 @@ void check(const Desc& op) {
 
 template <std::floating_point Real, typename Desc>
 void kernel(const Desc& op) {
-    resample<Real>(withLongRows(resamplingOf(op)));
+    resample<Real>(resamplingOf(op));
 }
 
 template <typename... Descs>

@@ -1,4 +1,5 @@
-// Moves and converts floats. Part of kernels.cpp.
+// Moves and converts floats. Part of kernels.cpp. On other targets than these, Highway's narrowing conversions truncate
+// or saturate.
 
 #if HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3
 
@@ -41,83 +42,127 @@ Index bytesAhead(const Grid& grid, Index rows, Index columns) {
     return isFewLines ? grid.rowStride * Index{sizeof(Stored)} * (rowBytes > 512 ? 2 : 5) : distance;
 }
 
+struct FloatConversion {
+    template <typename To, typename From, typename D>
+    static HWY_INLINE hn::Vec<hn::Rebind<To, D>> of(D d, hn::Vec<hn::Rebind<From, D>> values) {
+        return convertLanes<To, From>(d, values);
+    }
+};
+
 /// Rows whose source elements lie `step` apart, which is 0, 1 or 2.
-template <typename From, typename To, Index step>
+template <typename From, typename To, Index step, typename Conversion = FloatConversion>
 void convertRows(const Grid& source, const Grid& target, Index rows, Index columns) {
     using Wider = std::conditional_t<sizeof(From) == 8 || sizeof(To) == 8, double, float>;
     constexpr Index lanes = lanesOf<Wider>;
     const Tag<Wider> d;
     const hn::Rebind<From, Tag<Wider>> dFrom;
     const hn::Rebind<To, Tag<Wider>> dTo;
+    constexpr Index perLine = std::max<Index>(cacheLineBytes / sizeof(Wider) / lanes, 1);
     const Index sourceAhead = bytesAhead<From>(source, rows, columns);
     const Index targetAhead = bytesAhead<To>(target, rows, columns);
     const Grid sourceRows = source; // copies, which the stores below cannot be taken to change
     const Grid targetRows = target;
+    // Every other element takes two vectors, which must not end past the row's last element.
+    const auto load = [&](const From* from, [[maybe_unused]] Index reach) HWY_ATTR {
+        if constexpr (step == 0) {
+            return hn::Set(dFrom, *from);
+        } else if constexpr (step == 1) {
+            return reach >= lanes ? hn::LoadU(dFrom, from) : loadFirst(dFrom, from, reach);
+        } else {
+            const auto lower = reach >= lanes ? hn::LoadU(dFrom, from) : loadFirst(dFrom, from, reach);
+            const auto upper = reach >= 2 * lanes
+                                   ? hn::LoadU(dFrom, from + lanes)
+                                   : loadFirst(dFrom, from + std::min(lanes, reach), std::max<Index>(reach - lanes, 0));
+            return hn::ConcatEven(dFrom, upper, lower);
+        }
+    };
     for (Index row = 0; row < rows; ++row) {
         const From* from = sourceRows.row<From>(row);
         To* to = targetRows.row<To>(row);
-        Index left = columns;
-        // Every other element takes two vectors, and the second must not end past the row's last element.
-        for (; left >= lanes + step / 2; left -= lanes, from += lanes * step, to += lanes) {
-            prefetch(from, sourceAhead);
-            prefetch(to, targetAhead);
-            auto values = step == 0 ? hn::Set(dFrom, *from) : hn::LoadU(dFrom, from);
-            if constexpr (step == 2) {
-                values = hn::ConcatEven(dFrom, hn::LoadU(dFrom, from + lanes), values);
-            }
-            hn::StoreU(convertLanes<To, From>(d, values), dTo, to);
+        if (columns < lanes) {
+            storeFirst(Conversion::template of<To, From>(d, load(from, (columns - 1) * step + 1)), dTo, to, columns);
+            continue;
         }
-        if (left > 0) {
-            const Index reach = (left - 1) * step + 1;
-            auto values = step == 0 ? hn::Set(dFrom, *from) : loadFirst(dFrom, from, std::min(reach, lanes));
-            if constexpr (step == 2) {
-                const auto upper = reach > lanes ? loadFirst(dFrom, from + lanes, reach - lanes) : hn::Zero(dFrom);
-                values = hn::ConcatEven(dFrom, upper, values);
+        const auto convert = [&](Index column) HWY_ATTR {
+            hn::StoreU(Conversion::template of<To, From>(d, load(from + column * step, 2 * lanes)), dTo, to + column);
+        };
+        // The last vector overlaps the one before. It is loaded first, as the target may be the source.
+        const auto last = load(from + (columns - lanes) * step, 2 * lanes - 1);
+        Index column = 0;
+        for (; column + perLine * lanes < columns; column += perLine * lanes) {
+            prefetch(from + column * step, sourceAhead);
+            prefetch(to + column, targetAhead);
+            convert(column);
+            if constexpr (perLine == 2) {
+                convert(column + lanes);
             }
-            storeFirst(convertLanes<To, From>(d, values), dTo, to, left);
         }
+        if (perLine == 2 && column + lanes < columns) {
+            convert(column);
+        }
+        hn::StoreU(Conversion::template of<To, From>(d, last), dTo, to + columns - lanes);
     }
 }
 
-template <typename From, typename To>
-HWY_INLINE void transposeFourByFour(const From* from, Index fromStride, To* to, Index toStride) {
-    const hn::FixedTag<float, 4> d;
-    const hn::FixedTag<To, 4> dTo;
-    const auto column = [&](Index index) HWY_ATTR {
-        return convertLanes<float, From>(d, hn::LoadU(hn::FixedTag<From, 4>(), from + index * fromStride));
-    };
-    const auto first = column(0);
-    const auto second = column(1);
-    const auto third = column(2);
-    const auto fourth = column(3);
+/// Four adjacent elements from each of `width / 4` places, which lie four columns apart.
+template <Index width, typename From>
+HWY_INLINE hn::Vec<hn::FixedTag<float, width>> loadQuads(const From* from, Index columnStride) {
+    const hn::FixedTag<float, width> d;
+    if constexpr (width == 4) {
+        return convertLanes<float, From>(d, hn::LoadU(hn::FixedTag<From, 4>(), from));
+    } else {
+        return hn::Combine(d, loadQuads<width / 2>(from + width / 2 * columnStride, columnStride),
+                           loadQuads<width / 2>(from, columnStride));
+    }
+}
+
+template <typename D, typename To>
+HWY_INLINE void storeFloats(D d, hn::Vec<D> values, To* to) {
+    if constexpr (hn::MaxLanes(D()) * sizeof(To) > HWY_MAX_BYTES) {
+        const hn::Half<D> half;
+        storeFloats(half, hn::LowerHalf(half, values), to);
+        storeFloats(half, hn::UpperHalf(half, values), to + hn::MaxLanes(half));
+    } else {
+        hn::StoreU(convertLanes<To, float>(d, values), hn::Rebind<To, D>(), to);
+    }
+}
+
+template <Index width, typename From, typename To>
+HWY_INLINE void transposeFourRows(const From* from, Index fromStride, To* to, Index toStride) {
+    const hn::FixedTag<float, width> d;
+    const auto first = loadQuads<width>(from, fromStride);
+    const auto second = loadQuads<width>(from + fromStride, fromStride);
+    const auto third = loadQuads<width>(from + 2 * fromStride, fromStride);
+    const auto fourth = loadQuads<width>(from + 3 * fromStride, fromStride);
     const auto lowEven = hn::InterleaveLower(d, first, third);
     const auto lowOdd = hn::InterleaveLower(d, second, fourth);
     const auto highEven = hn::InterleaveUpper(d, first, third);
     const auto highOdd = hn::InterleaveUpper(d, second, fourth);
-    hn::StoreU(convertLanes<To, float>(d, hn::InterleaveLower(d, lowEven, lowOdd)), dTo, to);
-    hn::StoreU(convertLanes<To, float>(d, hn::InterleaveUpper(d, lowEven, lowOdd)), dTo, to + toStride);
-    hn::StoreU(convertLanes<To, float>(d, hn::InterleaveLower(d, highEven, highOdd)), dTo, to + 2 * toStride);
-    hn::StoreU(convertLanes<To, float>(d, hn::InterleaveUpper(d, highEven, highOdd)), dTo, to + 3 * toStride);
+    storeFloats(d, hn::InterleaveLower(d, lowEven, lowOdd), to);
+    storeFloats(d, hn::InterleaveUpper(d, lowEven, lowOdd), to + toStride);
+    storeFloats(d, hn::InterleaveLower(d, highEven, highOdd), to + 2 * toStride);
+    storeFloats(d, hn::InterleaveUpper(d, highEven, highOdd), to + 3 * toStride);
 }
 
-/// A source whose columns are adjacent in memory; rows and columns are multiples of 4. It goes in strips one cache line
-/// wide, and asks for the lines of the next strip meanwhile. Values pass through float.
-template <typename From, typename To>
+/// A source whose columns are adjacent in memory, of at least 4 rows and `width` columns. It goes in strips, and asks
+/// for the lines of the next strip meanwhile. The last piece each way overlaps the one before. Values pass through
+/// float.
+template <Index width, typename From, typename To>
 void transposeFloats(const Grid source, const Grid target, Index rows, Index columns) {
-    constexpr Index side = 16;
     const Index fromStride = source.columnStride;
     const Index toStride = target.rowStride;
-    for (Index left = 0; left < columns; left += side) {
-        const Index right = std::min(columns, left + side);
-        for (Index row = 0; row < rows; row += 4) {
-            const From* from = source.row<From>(row);
-            To* to = target.row<To>(row);
-            for (Index column = left; column < right; column += 4) {
-                const Index line = column + row / 4 % 4;
-                prefetch(from + line * fromStride, side * fromStride * Index{sizeof(From)});
-                prefetch(to + (column - left) / 4 * toStride + left, cacheLineBytes);
-                transposeFourByFour(from + column * fromStride, fromStride, to + column, toStride);
+    for (Index left = 0; left < columns; left += width) {
+        const Index column = std::min(left, columns - width);
+        for (Index top = 0; top < rows; top += 4) {
+            const Index row = std::min(top, rows - 4);
+            const From* from = source.row<From>(row) + column * fromStride;
+            To* to = target.row<To>(row) + column;
+#pragma GCC unroll 4
+            for (Index i = 0; i < width / 4; ++i) {
+                prefetch(from, (width + 4 * i + top / 4 % 4) * fromStride * Index{sizeof(From)});
+                prefetch(to, i * toStride * Index{sizeof(To)} + width * Index{sizeof(To)});
             }
+            transposeFourRows<width>(from, fromStride, to, toStride);
         }
     }
 }
@@ -140,11 +185,9 @@ bool copyBetween(const Grid& source, const Grid& target, Index rows, Index colum
     if constexpr (std::is_same_v<From, float> || std::is_same_v<To, float> ||
                   (std::is_same_v<From, HalfBits> && toComputeType)) {
         if (source.rowStride == 1 && rows >= 4 && columns >= 4) {
-            const Index squareRows = rows / 4 * 4;
-            const Index squareColumns = columns / 4 * 4;
-            transposeFloats<From, To>(source, target, squareRows, squareColumns);
-            copyGrid(source.from(0, squareColumns), target.from(0, squareColumns), squareRows, columns - squareColumns);
-            copyGrid(source.from(squareRows, 0), target.from(squareRows, 0), rows - squareRows, columns);
+            constexpr Index wide = lanesOf<float>;
+            (columns >= wide ? transposeFloats<wide, From, To> : transposeFloats<4, From, To>)(source, target, rows,
+                                                                                               columns);
             return true;
         }
     }
@@ -166,13 +209,6 @@ bool copyFloatGrid(const Grid& source, const Grid& target, Index rows, Index col
     return source.type == DataType::Float64   ? copyFrom<double>(source, target, rows, columns)
            : source.type == DataType::Float32 ? copyFrom<float>(source, target, rows, columns)
                                               : copyFrom<HalfBits>(source, target, rows, columns);
-}
-
-#else
-
-// On other targets Highway's narrowing conversions truncate or saturate.
-bool copyFloatGrid(const Grid&, const Grid&, Index, Index) {
-    return false;
 }
 
 #endif

@@ -1,4 +1,4 @@
-// Transcendental functions that hold for every input, which Highway's own do not. Part of kernels.cpp.
+// Exponentials and roundings that hold for every input, which Highway's own do not. Part of kernels.cpp.
 
 template <typename T>
 struct Functions {
@@ -49,14 +49,19 @@ struct Functions {
         V n;
     };
 
-    static HWY_INLINE Exponential exponential(V x) {
-        constexpr double reach = isDouble ? 760 : 110;
+    /// e^x / 2^n - 1, for the whole n that is nearest to x / ln(2)
+    static HWY_INLINE V excessOver(V x, V n) {
         constexpr double ln2High = isDouble ? 0x1.62e42feep-1 : 0x1.62e4p-1;
         constexpr double ln2Low = isDouble ? 0x1.a39ef35793c76p-33 : 0x1.7f7d1cp-20;
+        const V r = hn::NegMulAdd(n, splat<T>(ln2Low), hn::NegMulAdd(n, splat<T>(ln2High), x));
+        return hn::MulAdd(polynomial(r, Polynomials<T>::exp), hn::Mul(r, r), r);
+    }
+
+    static HWY_INLINE Exponential exponential(V x) {
+        constexpr double reach = isDouble ? 760 : 110;
         x = A::lesser(A::greater(x, splat<T>(-reach)), splat<T>(reach));
         const V n = hn::Sub(hn::MulAdd(x, splat<T>(std::numbers::log2e), splat<T>(rounder)), splat<T>(rounder));
-        const V r = hn::NegMulAdd(n, splat<T>(ln2Low), hn::NegMulAdd(n, splat<T>(ln2High), x));
-        return {hn::MulAdd(polynomial(r, Polynomials<T>::exp), hn::Mul(r, r), r), n};
+        return {excessOver(x, n), n};
     }
 
     static HWY_INLINE V valueOf(const Exponential& e) {
@@ -64,6 +69,15 @@ struct Functions {
     }
 
     static HWY_INLINE V exp(V x) {
+        // Where the result is normal, n can be added to its exponent. That gives the same bits as `scaled`.
+        if (HWY_TARGET == HWY_AVX2 && HWY_LIKELY(hn::AllTrue(Tag<T>(), hn::Abs(x) < splat<T>(isDouble ? 700 : 86)))) {
+            const hn::RebindToUnsigned<Tag<T>> du;
+            const V unbiased = splat<T>(1.5 * (1ULL << fractionBits));
+            const V shifted = hn::MulAdd(x, splat<T>(std::numbers::log2e), unbiased);
+            const V fraction = excessOver(x, shifted - unbiased) + splat<T>(1);
+            return hn::BitCast(Tag<T>(),
+                               hn::BitCast(du, fraction) + hn::ShiftLeft<fractionBits>(hn::BitCast(du, shifted)));
+        }
         return valueOf(exponential(x));
     }
 
@@ -81,6 +95,23 @@ struct Functions {
     static HWY_INLINE V tanh(V x) {
         const V e = lessOne(exponential(hn::Mul(A::lesser(hn::Abs(x), splat<T>(20)), splat<T>(-2))));
         return hn::CopySign(hn::Div(e, hn::Add(e, splat<T>(2))), x);
+    }
+
+    /// e^x / 2, which is finite a little further than e^x.
+    static HWY_INLINE V halfOf(const Exponential& e) {
+        return valueOf({e.excess, e.n - splat<T>(1)});
+    }
+
+    static HWY_INLINE V cosh(V x) {
+        const V half = halfOf(exponential(hn::Abs(x)));
+        return half + splat<T>(0.25) / half;
+    }
+
+    static HWY_INLINE V sinh(V x) {
+        const Exponential e = exponential(hn::Abs(x));
+        const V half = halfOf(e);
+        const V moderate = lessOne(e) * (splat<T>(0.5) + splat<T>(0.25) / half);
+        return hn::CopySign(hn::IfThenElse(hn::Abs(x) > splat<T>(40), half, moderate), x);
     }
 
     static HWY_INLINE V sigmoid(V x) {
@@ -112,14 +143,23 @@ struct Functions {
     static HWY_INLINE V sqrt(V x) {
         return hn::Sqrt(x);
     }
+    static HWY_INLINE V reciprocal(V x) {
+        return splat<T>(1) / x;
+    }
 
     // Written out, because Highway's scalar target loses the sign of zero and misrounds values just below a half.
     static HWY_INLINE V roundToEven(V x) {
+        if constexpr (A::isX86) {
+            return hn::Round(x);
+        }
         const V big = splat<T>(static_cast<double>(1ULL << fractionBits));
         const V rounded = hn::Sub(hn::Add(hn::Abs(x), big), big);
         return hn::IfThenElse(hn::Lt(hn::Abs(x), big), hn::CopySign(rounded, x), x);
     }
     static HWY_INLINE V floor(V x) {
+        if constexpr (A::isX86) {
+            return hn::Floor(x);
+        }
         const V rounded = roundToEven(x);
         return hn::IfThenElse(hn::Gt(rounded, x), hn::Sub(rounded, splat<T>(1)), rounded);
     }
@@ -129,35 +169,8 @@ struct Functions {
     static HWY_INLINE V truncate(V x) {
         return hn::CopySign(floor(hn::Abs(x)), x);
     }
-};
-
-template <typename T>
-void applyToBlock(Unary function, Block<T> x) {
-    using F = Functions<T>;
-    switch (function) {
-    case Unary::Abs:
-        return transform<F::abs>(x, x);
-    case Unary::Sqrt:
-        return transform<F::sqrt>(x, x);
-    case Unary::Floor:
-        return transform<F::floor>(x, x);
-    case Unary::Ceil:
-        return transform<F::ceil>(x, x);
-    case Unary::Truncate:
-        return transform<F::truncate>(x, x);
-    case Unary::RoundToEven:
-        return transform<F::roundToEven>(x, x);
-    case Unary::Exp:
-        return transform<F::exp>(x, x);
-    case Unary::Expm1:
-        return transform<F::expm1>(x, x);
-    case Unary::Tanh:
-        return transform<F::tanh>(x, x);
-    case Unary::Sigmoid:
-        return transform<F::sigmoid>(x, x);
-    case Unary::Erf:
-        return transform<F::erf>(x, x);
-    case Unary::Gelu:
-        return transform<F::gelu>(x, x);
+    static HWY_INLINE V roundHalfAway(V x) {
+        const V whole = floor(hn::Abs(x));
+        return hn::CopySign(hn::IfThenElse(hn::Abs(x) - whole >= splat<T>(0.5), whole + splat<T>(1), whole), x);
     }
-}
+};

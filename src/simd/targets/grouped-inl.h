@@ -112,9 +112,26 @@ void exponentiateGroups(const Grouped<T>& x, BlockOrValue<T> shift) {
 /// totals = step(totals, line, operands...) for each line in turn
 template <auto step, typename T, typename From, typename... Operands>
 HWY_INLINE void accumulateAcross(const Grouped<T>& x, Lines<From> from, Block<T> totals, const Operands&... operands) {
-    Lookahead none;
-    for (Index line = 0; line < x.lineCount; ++line) {
-        transformLine<step, T>(totals, none, none, totals, from.line(line, x.lineLength), operands...);
+    constexpr Index linesAtOnce = 8;
+    const Index length = x.lineLength;
+    for (Index first = 0; first < x.lineCount; first += linesAtOnce) {
+        const Index lines = std::min(linesAtOnce, x.lineCount - first);
+        const auto addLines = [&](Index i, Index count) HWY_ATTR {
+            Vector<T> total = loadAs<T>(&totals[i], count);
+            const From* values = from.data + first * from.pitch + i;
+            for (Index line = 0; line < lines; ++line, values += from.pitch) {
+                prefetch(values, linesAtOnce * from.pitch * Index{sizeof(From)});
+                total = step(total, loadAs<T>(values, count), lanesAt<T>(operands, i, count)...);
+            }
+            storeAs<T>(total, &totals[i], count);
+        };
+        Index i = 0;
+        for (; i + lanesOf<T> <= length; i += lanesOf<T>) {
+            addLines(i, lanesOf<T>);
+        }
+        if (i < length) {
+            addLines(i, length - i);
+        }
     }
 }
 

@@ -2,7 +2,9 @@
 // the ceiling here belongs to a device.
 #include "simd/targets/kernels.h"
 
+#include "core/number_format.h"
 #include "core/parallel.h"
+#include "simd/lanes.h"
 #include "simd/target.h"
 #include "simd/targets/polynomials.h"
 
@@ -33,17 +35,24 @@ namespace hn = hwy::HWY_NAMESPACE;
 #include "simd/targets/arithmetic-inl.h"
 #include "simd/targets/conversion-inl.h"
 #include "simd/targets/functions-inl.h"
+#include "simd/targets/integers-inl.h"
+#include "simd/targets/logarithms-inl.h"
+#include "simd/targets/trigonometry-inl.h"
+
+#include "simd/targets/apply-inl.h"
 #include "simd/targets/grouped-inl.h"
+#include "simd/targets/nibbles-inl.h"
 #include "simd/targets/product-inl.h"
 #include "simd/targets/window-inl.h"
 
 template <typename T>
-constexpr FloatKernels<T> floatKernels = {groupedKernels<T>,   combineBlocks<T>,      multiplyAddBlocks<T>,
-                                          applyToBlock<T>,     reduceBlock<T>,        dotBlocks<T>,
-                                          multiplyTiles<T, T>, reduceWindowVectors<T>};
+constexpr FloatKernels<T> floatKernels = {
+    groupedKernels<T>,    combineBlocks<T>, multiplyAddBlocks<T>,  applyToBlock<T>,    anglesOfBlocks<T>,
+    reduceBlock<T>,       dotBlocks<T>,     multiplyTiles<T, T>,   narrowProductOf<T>, expandNibbles<T>,
+    multiplyByNibbles<T>, multiplyLanes<T>, reduceWindowVectors<T>};
 
-constexpr Kernels table = {floatKernels<double>, floatKernels<float>, multiplyTiles<double, float>, copyFloatGrid,
-                           HWY_TARGET};
+constexpr Kernels table = {floatKernels<double>,         floatKernels<float>, raiseBlock,
+                           multiplyTiles<double, float>, copyVectors,         HWY_TARGET};
 
 } // namespace
 } // namespace dmlref::simd::HWY_NAMESPACE
@@ -69,6 +78,11 @@ const Kernels& kernelsUpTo(SimdLevel ceiling) {
 
 const Kernels& kernels() {
     return kernelsUpTo(currentSettings().simdCeiling);
+}
+
+SimdLevel currentLevel() {
+    const std::int64_t target = kernels().highwayTarget;
+    return target == HWY_AVX3 ? SimdLevel::Avx3 : target == HWY_AVX2 ? SimdLevel::Avx2 : SimdLevel::Baseline;
 }
 
 const char* targetName(SimdLevel ceiling) {

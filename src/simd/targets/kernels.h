@@ -4,6 +4,7 @@
 #include "simd/grid.h"
 #include "simd/grouped.h"
 #include "simd/matrix.h"
+#include "simd/nibbles.h"
 #include "simd/window.h"
 
 namespace dmlref::simd {
@@ -18,15 +19,28 @@ struct GroupedKernels {
 };
 
 template <typename T>
+using NarrowProduct = void (*)(Matrix<T> a, const std::byte* b, const Index* rowOffsets, Matrix<T> c, Sums sums);
+
+template <typename T>
 struct FloatKernels {
     GroupedKernels<T> grouped;
     void (*combine)(Binary, Block<T> result, Block<T> x, BlockOrValue<T> y);
     /// result = a * b + c
     void (*multiplyAdd)(Block<T> result, BlockOrValue<T> a, BlockOrValue<T> b, BlockOrValue<T> c);
-    void (*apply)(Unary, Block<T> x);
+    void (*apply)(Unary, Block<T> result, Block<T> x);
+    void (*toAngle)(Block<T> y, Block<T> x);
     T (*reduce)(Reduction, Block<T> x);
     T (*dot)(Block<T> x, Block<T> y);
     void (*multiply)(Matrix<T> a, const T* b, const Index* rowOffsets, Matrix<T> c, Sums sums);
+    /// multiply, for FLOAT16 or with float as T for 8-bit integers in b, and whole panels of columns. Null for a type
+    /// that it has no vector code for.
+    NarrowProduct<T> (*narrowProduct)(DataType);
+    /// The weights of `depth` rows of a panel, as the panels that `multiply` reads best: 256 bytes wide.
+    void (*expandNibbles)(const NibblePanel& panel, Index depth, T* weights);
+    /// multiply, for one row and a whole panel.
+    void (*multiplyByNibbles)(Block<T> a, const NibblePanel& panel, T* c, Sums sums);
+    /// y[i, c] = the chain of multiply-adds over t of x[i * step + offsets[t] + c] * weights[t, c]. Rows are padded.
+    void (*multiplyLanes)(const T* x, Index step, const Index* offsets, Matrix<T> weights, Matrix<T> y);
     /// Returns false, having done nothing, for strides that it has no vector code for.
     bool (*reduceWindows)(Reduction, const WindowAxis&, Index outer, Index inner, const T* x, T* y);
 };
@@ -34,6 +48,7 @@ struct FloatKernels {
 struct Kernels {
     FloatKernels<double> forDouble;
     FloatKernels<float> forFloat;
+    void (*raise)(Block<double> x, BlockOrValue<double> exponent);
     void (*multiplyByFloats)(Matrix<double> a, const float* b, const Index* rowOffsets, Matrix<double> c, Sums sums);
     /// Returns false, having done nothing, for types and strides that it has no vector code for.
     bool (*copyGrid)(const Grid& source, const Grid& target, Index rows, Index columns);

@@ -24,7 +24,8 @@ HWY_INLINE void prefetch(const void* base, Index bytes) {
 /// Touches only `count` elements; the other lanes are 0.
 template <typename D, typename T>
 HWY_INLINE hn::Vec<D> loadFirst(D d, const T* values, Index count) {
-    if constexpr (HWY_MEM_OPS_MIGHT_FAULT) {
+    // AVX2 has masked loads of the wider types, which compilers use freely.
+    if constexpr (HWY_MEM_OPS_MIGHT_FAULT && !(HWY_TARGET == HWY_AVX2 && sizeof(T) >= 4)) {
         T padded[hn::MaxLanes(D())] = {};
         for (Index i = 0; i < count && i < std::ssize(padded); ++i) {
             padded[i] = values[i];

@@ -14,6 +14,12 @@ template <typename D, typename B>
 HWY_INLINE hn::Vec<D> loadWidened(D d, const B* values) {
     if constexpr (std::is_same_v<hn::TFromD<D>, B>) {
         return hn::LoadU(d, values);
+#if HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3
+    } else if constexpr (std::is_same_v<B, HalfBits>) {
+        return convertLanes<hn::TFromD<D>, B>(d, hn::LoadU(hn::Rebind<B, D>(), values));
+    } else if constexpr (sizeof(B) == 1) {
+        return IntegerConversion::of<hn::TFromD<D>, B>(d, hn::LoadU(hn::Rebind<B, D>(), values));
+#endif
     } else {
         return hn::PromoteTo(d, hn::LoadU(hn::Rebind<B, D>(), values));
     }
@@ -36,7 +42,10 @@ HWY_NOINLINE void multiplyTile(const T* a, Index aStride, Index depth, const B* 
     }
     for (Index k = 0; k < depth; ++k) {
         const B* bRow = b + rowOffsets[k];
-        if constexpr (rows > 1) {
+        if constexpr (sizeof(B) < sizeof(float)) {
+            prefetch(bRow, prefetchedBytes);
+            prefetch(bRow, prefetchedBytes + (sizeof(B) - 1) * cacheLineBytes);
+        } else if constexpr (rows > 1) {
             prefetch(bRow, prefetchedBytes);
             prefetch(bRow, prefetchedBytes + 2 * cacheLineBytes);
         }
@@ -81,6 +90,74 @@ void multiplyTiles(Matrix<T> a, const B* b, const Index* rowOffsets, Matrix<T> c
             byShape[(rows - 1) * kernelVectors + vectors - 1](a.data + row * a.stride, a.stride, a.columns, b + column,
                                                               rowOffsets, c.data + row * c.stride + column, c.stride,
                                                               start);
+        }
+    }
+}
+
+#if HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3
+
+/// For a few rows, which widen b as they multiply. Fewer shapes of tile keep the build short.
+template <typename T, typename B>
+void multiplyNarrow(Matrix<T> a, const std::byte* b, const Index* rowOffsets, Matrix<T> c, Sums start) {
+    constexpr Index oneRowVectors = std::min(wideVectors, 64 / lanesOf<T>);
+    for (Index row = 0; row < c.rows;) {
+        const Index rows = c.rows - row >= 4 ? 4 : std::min<Index>(c.rows - row, 2);
+        const auto tile = rows == 4   ? multiplyTile<T, B, 4, kernelVectors>
+                          : rows == 2 ? multiplyTile<T, B, 2, kernelVectors>
+                                      : multiplyTile<T, B, 1, oneRowVectors>;
+        for (Index column = 0; column < c.columns; column += (rows == 1 ? oneRowVectors : kernelVectors) * lanesOf<T>) {
+            tile(a.data + row * a.stride, a.stride, a.columns, reinterpret_cast<const B*>(b) + column, rowOffsets,
+                 c.data + row * c.stride + column, c.stride, start);
+        }
+        row += rows;
+    }
+}
+
+template <typename T>
+NarrowProduct<T> narrowProductOf(DataType type) {
+    if constexpr (std::is_same_v<T, float>) {
+        if (type == DataType::Int8 || type == DataType::Uint8) {
+            return type == DataType::Int8 ? multiplyNarrow<T, std::int8_t> : multiplyNarrow<T, std::uint8_t>;
+        }
+    }
+    return type == DataType::Float16 ? multiplyNarrow<T, HalfBits> : nullptr;
+}
+
+#else
+
+template <typename T>
+NarrowProduct<T> narrowProductOf(DataType) {
+    return nullptr;
+}
+
+#endif
+
+template <typename T>
+void multiplyLanes(const T* x, Index step, const Index* offsets, Matrix<T> weights, Matrix<T> y) {
+    // The maps of most image models are multiples of 7 wide.
+    constexpr Index together = 7;
+    const Tag<T> d;
+    for (Index first = 0; first < y.rows; first += together) {
+        // Past the last row, the last is computed again.
+        const Index last = y.rows - 1 - first;
+        for (Index column = 0; column < y.columns; column += lanesOf<T>) {
+            Vector<T> sums[together];
+#pragma GCC unroll 8
+            for (Vector<T>& sum : sums) {
+                sum = hn::Zero(d);
+            }
+            for (Index tap = 0; tap < weights.rows; ++tap) {
+                const Vector<T> weight = hn::LoadU(d, weights.data + tap * weights.stride + column);
+                const T* values = x + first * step + offsets[tap] + column;
+#pragma GCC unroll 8
+                for (Index i = 0; i < together; ++i) {
+                    sums[i] = hn::MulAdd(weight, hn::LoadU(d, values + std::min(i, last) * step), sums[i]);
+                }
+            }
+#pragma GCC unroll 8
+            for (Index i = 0; i < together; ++i) {
+                hn::StoreU(sums[i], d, y.data + (first + std::min(i, last)) * y.stride + column);
+            }
         }
     }
 }

@@ -1,0 +1,34 @@
+// A right factor of 4-bit weights, which a product dequantizes as it goes. Weight [k, n] is
+// (q[k, n] - zeroPoints[k / blockDepth, n]) * scales[k / blockDepth, n], rounded to the weights' type.
+#pragma once
+
+#include "simd/product.h"
+
+namespace dmlref::simd {
+
+/// The depth of a block divides the one and is a multiple of the other.
+inline constexpr Index deepestNibbleBlock = 256;
+inline constexpr Index nibblesPerWord = 8;
+
+/// A packed panel is a row of blocks. Each is this, and then rows of packedPanelWidth words of 32 bits. A word holds
+/// consecutive k of one column, from its low bits on. Signed values are stored plus 8.
+struct NibbleBlockHead {
+    float scales[packedPanelWidth];
+    std::uint8_t zeroPoints[packedPanelWidth];
+};
+
+constexpr Index nibblePanelBytes(Index depth, Index blockDepth) {
+    return depth / blockDepth * (Index{sizeof(NibbleBlockHead)} + blockDepth * packedPanelWidth / 2);
+}
+
+struct NibblePanel {
+    const std::byte* blocks;
+    Index blockDepth;
+    /// Of the weights: FLOAT32 or FLOAT16.
+    DataType type;
+};
+
+/// `q` is [blocks, blockDepth, columns], and the others are [blocks, columns]. Runs on all threads.
+void packNibbles(const Tensor& q, const Tensor& scales, const Tensor& zeroPoints, std::byte* packed);
+
+} // namespace dmlref::simd

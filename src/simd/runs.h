@@ -1,0 +1,72 @@
+// Element-wise formulas that take one pass: they read and write tensors where they lie, as far as types and strides
+// allow.
+#pragma once
+
+#include "core/function_ref.h"
+#include "simd/lanes.h"
+
+#include <utility>
+
+namespace dmlref::simd {
+
+template <typename Stored>
+constexpr DataType storedTypeOf() {
+    if constexpr (ComputeType<Stored>) {
+        return dataTypeOf<Stored>;
+    } else {
+        static_assert(std::is_same_v<Stored, std::uint8_t> || std::is_same_v<Stored, std::uint32_t>);
+        return sizeof(Stored) == 1 ? DataType::Uint8 : DataType::Uint32;
+    }
+}
+
+/// A tensor, and the type that a formula wants its elements in.
+struct RunOperand {
+    const Tensor& tensor;
+    DataType type;
+};
+
+/// Calls `body(runs, count)` on all threads, with `count` adjacent elements of each operand: the output, then at most
+/// three inputs, which are broadcast to its sizes. A run is the tensor's own memory or else a converted copy. The body
+/// must set the output's run and change no other. The output may share its memory with an input.
+void forEachRun(std::span<const RunOperand> operands, FunctionRef<void(std::byte* const* runs, Index count)> body);
+
+template <typename Stored>
+using TensorOf = Tensor;
+
+/// output = formula(inputs...), with the elements converted to In... and the results from Out. The formula is on single
+/// values, calls nothing but arithmetic, and captures by value.
+template <typename Out, typename... In>
+void mapAs(const Tensor& output, const auto& formula, const TensorOf<In>&... inputs) {
+    const RunOperand operands[] = {{output, storedTypeOf<Out>()}, {inputs, storedTypeOf<In>()}...};
+    forEachRun(operands, [&](std::byte* const* runs, Index count) {
+        const auto loop = [&](Out* results, const In*... values) {
+            forEachLane<sizeof(Out) == 1 ? 64 : 16>(
+                count, [=](Index i) { results[i] = static_cast<Out>(formula(values[i]...)); });
+        };
+        [&]<std::size_t... i>(std::index_sequence<i...>) {
+            loop(reinterpret_cast<Out*>(runs[0]), reinterpret_cast<const In*>(runs[i + 1])...);
+        }
+        (std::index_sequence_for<In...>());
+    });
+}
+
+template <typename T, typename>
+using Always = T;
+
+/// mapAs, for a formula that computes in T. With double as T, FLOAT32 tensors are widened and rounded on the way.
+template <ComputeType T, typename... Inputs>
+void mapLanes(const Tensor& output, const auto& formula, const Inputs&... inputs) {
+    if constexpr (std::is_same_v<T, double>) {
+        if (((output.storage == DataType::Float32) && ... && (inputs.storage == DataType::Float32))) {
+            const auto widened = [=](Always<double, Inputs>... values) { return formula(values...); };
+            return mapAs<float, Always<float, Inputs>...>(output, widened, inputs...);
+        }
+    }
+    mapAs<T, Always<T, Inputs>...>(output, formula, inputs...);
+}
+
+/// output = function(input), computed in T
+template <std::floating_point T>
+void mapFunction(Unary function, const Tensor& input, const Tensor& output);
+
+} // namespace dmlref::simd
