@@ -14,7 +14,7 @@ import numpy as np
 from . import native, table
 from .arrays import Array, Json, buffer_length, buffer_of, to_host, view_of
 from .errors import Error, Mismatch
-from .files import PathLike, ValuesWriter, plain, read_values, write_document
+from .files import PathLike, ValuesReader, ValuesWriter, plain, write_document
 from .verdict import Limits, Verdict, read_verdict
 
 CASES_FORMAT = "dmlref-cases/1"
@@ -56,11 +56,11 @@ class Case:
         self.expected = dict(expected or {})
 
     @classmethod
-    def from_json(cls, written: Json, folder: Path) -> "Case":
+    def from_json(cls, written: Json, reader: ValuesReader) -> "Case":
         """Of a case as dmlref itself writes it. This needs no native library; `read_suite` takes every form."""
         case = cls({key: value for key, value in written.items() if key not in ("inputs", "expected")}, {})
         for slot, values in by_slot(written.get("inputs", {}), list_fields(case.desc)).items():
-            case.inputs[slot] = read_values(values, case.tensor(slot)["DataType"], folder)
+            case.inputs[slot] = reader(values, case.tensor(slot)["DataType"])
         return case
 
     def __repr__(self) -> str:

@@ -6,13 +6,14 @@ import json
 import math
 import os
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import IO, Any, TypeAlias
 
 import numpy as np
 
 from .arrays import Array, Json, carrier_of, converted, is_float
+from .errors import Error
 
 PathLike: TypeAlias = str | os.PathLike[str]
 
@@ -46,11 +47,21 @@ def write_document(path: Path, document: Json) -> None:
         file.write(json.dumps(document, allow_nan=False).encode() + b"\n")
 
 
-def read_values(values: Any, dtype: str, folder: Path) -> Array:
-    if isinstance(values, dict):
-        return converted(np.load(folder / values["sourcePath"]).reshape(-1), dtype)
-    number = float if is_float(dtype) else int
-    return np.array([0 if value is None else number(value) for value in values], carrier_of(dtype))
+class ValuesReader:
+    """A "sourcePath" is relative to `origin`, and must lead into one of the `allowed` folders, if any are given."""
+
+    def __init__(self, origin: Path = Path(), allowed: Sequence[Path] = ()) -> None:
+        self.origin = origin
+        self.allowed = [folder.resolve() for folder in allowed]
+
+    def __call__(self, values: Any, dtype: str) -> Array:
+        if not isinstance(values, dict):
+            number = float if is_float(dtype) else int
+            return np.array([0 if value is None else number(value) for value in values], carrier_of(dtype))
+        path = self.origin / values["sourcePath"]
+        if self.allowed and not any(map(path.resolve().is_relative_to, self.allowed)):
+            raise Error(f"sourcePath {path} leads outside the folders given")
+        return converted(np.load(path).reshape(-1), dtype)
 
 
 class ValuesWriter:

@@ -12,7 +12,7 @@ from typing import TypeAlias
 from .arrays import Json
 from .case import CASES_FORMAT, RESULTS_FORMAT, Case
 from .errors import Error, Unsupported
-from .files import PathLike, ValuesWriter, write_document
+from .files import PathLike, ValuesReader, ValuesWriter, write_document
 from .suite import json_files
 
 # Returns the case's one output, or its outputs by name, in their logical shapes. Raises Unsupported to skip the case.
@@ -23,10 +23,10 @@ class Refused(Error):
     """A backend that validates descs raises this for an invalid one."""
 
 
-def result_of(function: Backend, written: Json, folder: Path, writer: ValuesWriter, validates: bool) -> Json:
+def result_of(function: Backend, written: Json, reader: ValuesReader, writer: ValuesWriter, validates: bool) -> Json:
     result = {"name": written["name"]}
     try:
-        case = Case.from_json(written, folder)
+        case = Case.from_json(written, reader)
         if "inputs" not in written and not validates:
             raise Unsupported("the runner does not validate descs")
         return result | {"outputs": case.values_json(case.output_buffers(function(case)), writer)}
@@ -56,7 +56,7 @@ def serve(function: Backend, backend: str = "Python", profile: str | None = None
         for line in sys.stdin.buffer:
             written = json.loads(line)
             folder = written.pop("npyFolder", None)
-            result = result_of(function, written, Path(), ValuesWriter(folder and Path(folder)), validates)
+            result = result_of(function, written, ValuesReader(), ValuesWriter(folder and Path(folder)), validates)
             print(json.dumps(result), file=answers, flush=True)
 
 
@@ -70,13 +70,16 @@ def write_results(
 ) -> None:
     """Runs case files that dmlref wrote, and writes a result file for `dmlref compare` on another machine."""
     writer = ValuesWriter.beside(Path(out))
-    results = [
-        result_of(function, written, file.parent, writer, validates)
-        for path in paths
-        for file in json_files(Path(path))
-        if (document := json.loads(file.read_bytes())).get("format") == CASES_FORMAT
-        for written in document["cases"]
-    ]
+    results = []
+    for path in map(Path, paths):
+        for file in json_files(path):
+            document = json.loads(file.read_bytes())
+            if document.get("format") != CASES_FORMAT:
+                continue
+            if Path(out).exists() and file.samefile(out):
+                raise Error(f"{out} is one of the case files: the results need another name")
+            reader = ValuesReader(file.parent, [path, file.parent, file.resolve().parent])
+            results += [result_of(function, written, reader, writer, validates) for written in document["cases"]]
     if not results:
         raise Error(f"{', '.join(map(str, paths))} holds no cases")
     write_document(Path(out), {"format": RESULTS_FORMAT} | declaration(backend, profile) | {"results": results})

@@ -1,5 +1,6 @@
 // The functions of libdmlref that read case files.
 #include "com/platform.h"
+#include "format/allowed_folders.h"
 #include "format/case_file.h"
 #include "oracle_library/answer.h"
 
@@ -98,8 +99,13 @@ DMLREF_EXPORT DmlrefStatus dmlrefLoadCase(const DmlrefCaseFile* file, uint64_t p
         const auto& owned = static_cast<const OwnedCaseFile&>(*file);
         require(position < owned.ownedNames.size(), "position", position, "the file has {} cases",
                 owned.ownedNames.size());
-        (void)folders;
-        *loaded = new OwnedCase(owned.cases->load(static_cast<Index>(position)));
+        format::AllowedFolders allowed;
+        for (const char* const* folder = folders; folder != nullptr && *folder != nullptr; ++folder) {
+            allowed.add(pathOf(*folder));
+        }
+        allowed.addFolderOf(owned.cases->path());
+        *loaded = new OwnedCase(owned.cases->load(static_cast<Index>(position), format::defaultMaxCaseBytes,
+                                                  [&](const format::Path& source) { allowed.require(source); }));
     });
 }
 

@@ -31,10 +31,10 @@ def test_run_infers_the_output():
     assert {name: x.tolist() for name, x in top.items()} == {"OutputValueTensor": [9, 5], "OutputIndexTensor": [1, 2]}
 
 
-def test_every_operator_infers_the_outputs_of_its_worked_example(tmp_path):
+def test_every_operator_infers_the_outputs_of_its_worked_example():
     left_open = set()
     for name, entry in dmlref.table.operators().items():
-        case = dmlref.Case.from_json(entry["example"], tmp_path)
+        case = dmlref.Case.from_json(entry["example"], dmlref.files.ValuesReader())
         fields = {field: value for field, value in case.desc.items() if not field.endswith(("Tensor", "Tensors"))}
         for field in entry["inputs"]:
             slots = [slot for slot in case.inputs if slot.partition("[")[0] == field]

@@ -90,6 +90,26 @@ def test_files_as_users_write_them(tmp_path):
         dmlref.read_suite(tmp_path, filter="GEMM/*")
 
 
+def test_a_case_reads_no_file_outside_the_folders_given(tmp_path):
+    np.save(tmp_path / "private.npy", np.float32([4]))
+    written = dmlref.operator_case("ELEMENT_WISE_SQRT", InputTensor=np.float32([0])).definition
+    document = {
+        "format": "dmlref-cases/1",
+        "cases": [written | {"inputs": {"InputTensor": {"sourcePath": "../private.npy"}}}],
+    }
+    (tmp_path / "theirs").mkdir()
+    (tmp_path / "theirs" / "case.json").write_text(json.dumps(document))
+    with pytest.raises(dmlref.Error, match="private.npy"):
+        list(dmlref.read_suite(tmp_path / "theirs"))
+    (case,) = dmlref.read_suite(tmp_path / "theirs", allow_folders=[tmp_path])
+    assert case.input().tolist() == [4]
+    dmlref.write_results(lambda case: case.input(), [tmp_path / "theirs"], tmp_path / "results.json")
+    (result,) = json.loads((tmp_path / "results.json").read_text())["results"]
+    assert "outside the folders" in result["message"] and "outputs" not in result
+    with pytest.raises(dmlref.Error, match="another name"):
+        dmlref.write_results(lambda case: case.input(), [tmp_path / "theirs"], tmp_path / "theirs" / "case.json")
+
+
 def test_a_saved_failure_fails_in_the_command(tmp_path):
     x = np.linspace(1, 2, 5000, dtype=np.float32)
     y = np.sqrt(x)

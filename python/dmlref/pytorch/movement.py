@@ -109,6 +109,11 @@ def take(x: Tensor, indices: Tensor) -> Tensor:
     return aten.index(x.reshape(-1), [indices])
 
 
+@decomposition("put")
+def put(x: Tensor, indices: Tensor, source: Tensor, accumulate: bool = False) -> Tensor:
+    return x.reshape(-1).index_put([indices.reshape(-1)], source.reshape(-1), accumulate).reshape(x.shape)
+
+
 @decomposition("cat")
 def without_empty_parts(parts: list[Tensor], dim: int = 0) -> Any:
     kept = [part for part in parts if part.numel() > 0]

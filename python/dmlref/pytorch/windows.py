@@ -148,11 +148,19 @@ def adaptive_average_pool(rank: int, out: Result, x: Value, counts: Sizes) -> Va
     return y
 
 
-def adaptive_max_pool(rank: int, out: Result, x: Value, counts: Sizes) -> tuple[Value, Value]:
-    axes = list(zip(x.shape[-rank:], out.shape[-rank:], strict=True))
-    if any(size % count != 0 for size, count in axes):
+def equal_windows(sizes: Sizes, counts: Sizes) -> list[int]:
+    if any(size % count != 0 for size, count in zip(sizes, counts, strict=True)):
         raise Unsupported("windows of unequal sizes")
-    return max_pool(rank, out, x, [size // count for size, count in axes])
+    return [size // count for size, count in zip(sizes, counts, strict=True)]
+
+
+def adaptive_max_pool(rank: int, out: Result, x: Value, counts: Sizes) -> tuple[Value, Value]:
+    return max_pool(rank, out, x, equal_windows(x.shape[-rank:], out.shape[-rank:]))
+
+
+def adaptive_max_pool_backward(rank: int, out: Result, gradient: Value, x: Value, positions: Value) -> Value:
+    window = equal_windows(x.shape[-rank:], gradient.shape[-rank:])
+    return max_pool_backward(rank, out, gradient, x, window, window, [0], [1], False, positions)
 
 
 def spread_along(gradient: Value, axis: int, sources: Array, targets: Array, size: int) -> Value:
@@ -301,6 +309,7 @@ POOLS: dict[str, Callable[..., Any]] = {
     "max_pool{}d_with_indices": max_pool,
     "max_pool{}d_with_indices_backward": max_pool_backward,
     "adaptive_max_pool{}d": adaptive_max_pool,
+    "adaptive_max_pool{}d_backward": adaptive_max_pool_backward,
     "_adaptive_avg_pool{}d": adaptive_average_pool,
     "_adaptive_avg_pool{}d_backward": adaptive_average_pool_backward,
 }

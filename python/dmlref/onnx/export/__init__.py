@@ -7,7 +7,6 @@ import functools
 import graphlib
 import math
 from collections.abc import Callable
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +15,7 @@ import onnx
 from dmlref.arrays import Array, Json, buffer_length, strides_of, view_of
 from dmlref.case import Case, by_slot, list_fields, tensors_of
 from dmlref.errors import Unsupported
-from dmlref.files import read_values
+from dmlref.files import ValuesReader
 
 from ..backends import Backend
 from . import elementwise, layers, movement, quantized, reduction, sequences  # noqa: F401
@@ -100,7 +99,7 @@ def add_graph(writer: Writer, case: Case) -> dict[str, Value]:
         if source in made:
             return reinterpreted(writer, *made[source], tensor, compact)
         constant = None if source in case.inputs else nodes[source]["constant"]
-        buffer = read_values(constant["values"], constant["DataType"], Path()) if constant else case.inputs[source]
+        buffer = ValuesReader()(constant["values"], constant["DataType"]) if constant else case.inputs[source]
         if (constant or case.tensor(source))["DataType"] != tensor["DataType"]:
             raise Unsupported("an edge changes its type")
         return given(writer, buffer, tensor, compact, bool(constant) or is_weight(writer, tensor))
