@@ -21,9 +21,11 @@ format::Case Candidate::withData(std::uint64_t seed, std::string_view label, Dat
     format::Case result = testCase;
     result.name = fmt::format("{}/seed{}-{}-{}-{}", result.desc->schema->name, seed, label, labelOf(toString(type)),
                               nameOf(style));
-    Random random(seed, result.name + std::string(attempt, '+'));
+
     for (const Slot& slot : presentSlots(*result.desc)) {
         if (const auto found = values.find(slot.name); found != values.end()) {
+            const std::string subject = sharesData ? toString(type) + toString(slot.tensor->sizes) : result.name;
+            Random random(seed, fmt::format("{} {} {}", subject, result.inputs.size(), attempt));
             result.inputs[slot.name] = drawBuffer(*slot.tensor, found->second, style, specials, random);
         }
     }

@@ -13,6 +13,8 @@ struct Candidate {
     /// By slot name.
     std::map<std::string, Values> values;
     Features features;
+    /// Whether tensors of one size and kind get the same data in every operator, so that a suite stores it once.
+    bool sharesData = false;
 
     /// Runs the draft's recipe. The tensors are packed.
     static Candidate from(Draft& draft);

@@ -181,8 +181,10 @@ void Coverage::want(const Feature& goal) {
 }
 
 void Coverage::drop(const Feature& goal) {
-    missing_.erase(goal);
-    dropped_.insert(goal);
+    if (!reached_.contains(goal)) {
+        missing_.erase(goal);
+        dropped_.insert(goal);
+    }
 }
 
 void Coverage::reach(const Features& features) {
@@ -194,6 +196,7 @@ void Coverage::reach(const Features& features) {
 void Coverage::merge(Coverage other) {
     missing_.merge(other.missing_);
     reached_.merge(other.reached_);
+    dropped_.merge(other.dropped_);
 }
 
 Index Coverage::countMissing(const Features& features) const {
@@ -212,6 +215,10 @@ std::string Coverage::report() const {
         if (wanted > 0) {
             text += fmt::format("{:>6} of {:<6}{}\n", reached(aspect), wanted, aspectNames[index]);
         }
+    }
+    if (!dropped_.empty()) {
+        text += fmt::format("Left out: {} kinds of data or sizes that gave an operator only poor tests.\n",
+                            dropped_.size());
     }
     for (const auto& [aspect, name] : missing_) {
         text += fmt::format("missed: {} ({})\n", name, aspectNames[static_cast<std::size_t>(aspect)]);

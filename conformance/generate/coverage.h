@@ -43,7 +43,7 @@ Feature styleFeature(const OperatorDesc& desc, Style style);
 class Coverage {
 public:
     void want(const Feature& goal);
-    /// For a goal that turns out not to apply. It cannot be wanted again.
+    /// For a goal that only poor tests reach (see vetting.h). It cannot be wanted again.
     void drop(const Feature& goal);
     /// Features that are no goals do not count.
     void reach(const Features& features);

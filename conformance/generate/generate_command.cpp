@@ -1,7 +1,7 @@
 #include "command/command.h"
 #include "command/terminal.h"
-#include "format/case_file.h"
 #include "format/names.h"
+#include "format/suite_file.h"
 #include "generate/sized.h"
 #include "generate/suite.h"
 
@@ -81,8 +81,10 @@ public:
                 continue;
             }
             const std::string file = fmt::format("{}-seed{}.json", schema->name, suite_.seed);
-            format::writeCases(format::Path(folder_) / file, cases,
-                               isQuick_ ? npyFromElements : npyFromElementsWithSizes);
+            const format::Path folder(folder_);
+            format::writeSuiteFile(folder / file, cases,
+                                   {folder / fmt::format("seed{}.json", suite_.seed),
+                                    isQuick_ ? npyFromElements : npyFromElementsWithSizes});
             caseCount += std::ssize(cases);
         }
         if (!leftOut.empty()) {

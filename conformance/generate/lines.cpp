@@ -116,6 +116,14 @@ double LineSource::factor(Index place) {
     return magnitude * random_.sign();
 }
 
+double LineSource::sparseTerm(Index place) {
+    if (weightAt(place) == 0 && random_.below(map_.length()) >= sparseTerms - heavyCount) {
+        return values_.lines.zero;
+    }
+    const double sign = values_.low < 0 ? random_.sign() : 1;
+    return values_.lines.zero + sign * static_cast<double>(random_.between(weightAt(place) == 0 ? 16 : 96, 115));
+}
+
 double LineSource::at(const Dims& coordinates) {
     const Index line = map_.lineAt(coordinates);
     const Index place = map_.placeAt(coordinates);
@@ -129,6 +137,8 @@ double LineSource::at(const Dims& coordinates) {
         return contender(line, place);
     case Kind::Minimum:
         return -contender(line, place);
+    case Kind::SparseSum:
+        return sparseTerm(place);
     case Kind::Product:
         return factor(place);
     case Kind::Moments: // lines differ in their means, and so do the tiles of one

@@ -8,6 +8,9 @@
 
 namespace dmlref::generate {
 
+/// Of a SparseSum, about this many terms are not 0.
+constexpr Index sparseTerms = 64;
+
 /// Where each element of a tensor lies among its lines.
 class LineMap {
 public:
@@ -28,7 +31,7 @@ private:
 /// Whether the style Exact suits lines of this kind.
 bool canBeExact(Lines::Kind kind);
 
-/// Draws the elements of one float tensor.
+/// Draws the elements of one tensor.
 class LineSource {
 public:
     LineSource(const TensorDesc& tensor, const Values& values, bool isExact, Random& random);
@@ -42,6 +45,7 @@ private:
     double key(Index place);
     double contender(Index line, Index place);
     double factor(Index place);
+    double sparseTerm(Index place);
 
     const Values& values_;
     LineMap map_;

@@ -11,7 +11,7 @@ struct Row {
     const char* operators;
     const char* name;
     /// "dimension:size" and "choice=value", as the operators' recipes call them; "exact" and "whole" for those styles
-    /// of data; "narrow" for Model::isOnlyNarrow.
+    /// of data; "wide" and "narrow" for Model::turn.
     const char* plan;
 };
 
@@ -24,8 +24,10 @@ constexpr const char* resampling = "UPSAMPLE_2D RESAMPLE RESAMPLE1 RESAMPLE2 RES
 
 // Where a whole layer would take many megabytes, a row keeps its long sums and has fewer outputs.
 constexpr Row rows[] = {
-    {"GEMM", "llm-decode", "form=one-row k:4096 n:512 TransB=transpose"},
+    {"GEMM", "llm-decode", "form=one-row k:4096 n:512 TransB=transpose narrow"},
     {"GEMM", "llm-down-projection", "form=one-row k:14336 n:96 exact"},
+    {"GEMM", "small-llm-decode", "form=one-row k:1088 n:1088 exact wide"},
+    {"GEMM", "speculative-decode", "m:5 k:1088 n:1088 wide"},
     {"GEMM", "llm-prefill", "m:144 k:4096 n:136"},
     {"GEMM", "vocabulary-projection", "form=one-row k:32 n:32000 TransB=transpose exact"},
     {"GEMM", "bert-projection", "m:384 k:768 n:768 CTensor=present exact"},
@@ -66,6 +68,7 @@ constexpr Row rows[] = {
     {"TOP_K TOP_K1", "detections", "rows:1 length:8400 k=300"},
     {"ARGMAX", "qwen-vocabulary", "rows:8 length:151936"},
     {"CUMULATIVE_SUMMATION", "qwen-vocabulary", "rows:2 length:151936 exact"},
+    {"CUMULATIVE_SUMMATION", "mask-offsets", "rows:1 length:1100000 exact wide"},
     {"REDUCE", "loss", "Function=sum rows:1 length:1100000 exact"},
     {"REDUCE", "gradient-norm", "Function=l2 rows:1 length:1100000"},
     {"REDUCE", "quantization-range", "Function=max rows:1 length:1100000"},
@@ -86,7 +89,7 @@ constexpr Row rows[] = {
     {resampling, "unet", "channels:32 height:64 width:64 InterpolationMode=nearest-neighbor"},
     {resampling, "video-frame", "channels:1 height:360 width:640 InterpolationMode=linear"},
 
-    {"GATHER", "token-embedding", "entries:32000 width:32 indices:512"},
+    {"GATHER", "token-embedding", "entries:32000 width:40 indices:512"},
     {"GATHER", "wide-embedding", "entries:100 width:4096 indices:72"},
     {"JOIN", "cache-append", "form=columns rows:2 length:2049 columns:128"},
     {"LSTM GRU", "speech", "steps:50 batch:2 inputs:80 hidden:128"},
@@ -94,7 +97,7 @@ constexpr Row rows[] = {
     {"ELEMENT_WISE_IDENTITY ELEMENT_WISE_MULTIPLY CAST ACTIVATION_GELU ACTIVATION_SIGMOID", "llm-feed-forward",
      "height:77 width:14336"},
     // More than 65,535 thread groups of 64 elements, and of 256.
-    {"ELEMENT_WISE_ADD ACTIVATION_RELU", "feature-map", "channels:65 height:255 width:255 whole"},
+    {"ELEMENT_WISE_ADD ACTIVATION_RELU", "feature-map", "channels:65 height:255 width:255 whole wide"},
     {"ACTIVATION_RELU", "large-feature-map", "channels:65 height:511 width:511 whole narrow"},
 };
 
@@ -107,8 +110,8 @@ Model modelOf(const Row& row) {
     Model model = {row.name};
     for (const std::string& word : wordsOf(row.plan)) {
         const std::size_t mark = word.find_first_of(":=");
-        if (word == "narrow") {
-            model.isOnlyNarrow = true;
+        if (word == "wide" || word == "narrow") {
+            model.turn = word == "wide" ? 0 : 1;
         } else if (mark == std::string::npos) {
             model.style = word == "exact" ? Style::Exact : Style::Whole;
         } else if (word[mark] == ':') {

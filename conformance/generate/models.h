@@ -5,14 +5,16 @@
 #include "generate/plan.h"
 #include "generate/values.h"
 
+#include <optional>
+
 namespace dmlref::generate {
 
 struct Model {
     std::string name;
     Plan plan;
     Style style = Style::Edges;
-    /// The largest come in FLOAT16 alone, to keep a suite small.
-    bool isOnlyNarrow = false;
+    /// The largest come in one type alone, to keep a suite small: 0 for FLOAT32, 1 for FLOAT16.
+    std::optional<Index> turn;
 };
 
 std::vector<Model> modelsOf(const OperatorSchema& schema);

@@ -17,12 +17,23 @@ using Kind = Dimension::Kind;
 constexpr Index lesserEdges[] = {64, 256, 512, 2048};
 
 // Counts of the elements of all of a case's tensors.
-/// Up to this, the other dimensions grow beside a long one.
+/// Up to these, the other dimensions grow beside a long one.
 constexpr Index roomForOthers = 3000;
+constexpr Index roomForVectors = 80000;
+constexpr Index roomForSeveral = 200000;
 /// Up to this, all dimensions grow together.
 constexpr Index roomForAll = 60000;
 /// Larger cases are sound by the way that their data is made, and to ask the oracle would double the time.
 constexpr Index mostVetted = 20000;
+
+/// The sizes of a case's other dimensions.
+enum class Others {
+    Small,
+    /// Such as kernels that load vectors take.
+    Vectors,
+    /// None is 1.
+    Several,
+};
 
 Index elementsOf(const OperatorDesc& desc) {
     Index count = 0;
@@ -58,8 +69,7 @@ std::vector<DataType> plainTypes(const OperatorSchema& schema, const Scope& scop
 class Planner {
 public:
     Planner(const OperatorSchema& schema, std::uint64_t seed, const Scope& scope)
-        : schema_(schema), seed_(seed), scope_(scope), random_(seed, std::string(schema.name) + " sizes"),
-          types_(plainTypes(schema, scope)) {}
+        : schema_(schema), seed_(seed), scope_(scope), random_(seed, ""), types_(plainTypes(schema, scope)) {}
 
     std::vector<SizedCandidate> run() {
         if (!types_.empty()) {
@@ -102,6 +112,9 @@ private:
         return {plan, std::move(label), asked.askedDimensions(), asked.askedChoices(), descText};
     }
 
+    /// Operators that have the same dimensions get the same sizes, and so can share their data.
+    void restartDraws(std::string_view stream) { random_ = Random(seed_, stream); }
+
     /// Sets the size if that leaves the case within `room`.
     void grow(Plan& plan, const Dimension& dimension, Index size, Index room) const {
         if (size < dimension.least || size > dimension.most) {
@@ -115,16 +128,21 @@ private:
         }
     }
 
-    /// The variant with these sizes. Its other dimensions are small, and multiples of `step`, as far as there is room.
-    Plan withSizes(const Variant& variant, const std::map<std::string, Index>& sizes, Index step = 1) {
+    /// The variant with these sizes, and its other dimensions as `others` says, as far as there is room.
+    Plan withSizes(const Variant& variant, const std::map<std::string, Index>& sizes, Others others = Others::Small) {
         Plan plan = variant.plan;
         plan.sizes = sizes;
         for (const Index index : random_.permutation(std::ssize(variant.dimensions))) {
             const Dimension& other = variant.dimensions[index];
-            if (step == 1 && !sizes.contains(other.name)) {
+            if (sizes.contains(other.name)) {
+                continue;
+            }
+            if (others == Others::Small) {
                 grow(plan, other, other.least + random_.between(1, 3), roomForOthers);
-            } else if (other.kind != Kind::Outer && !sizes.contains(other.name)) {
-                grow(plan, other, step, roomForAll);
+            } else if (others == Others::Several) {
+                grow(plan, other, 2, roomForSeveral);
+            } else if (other.kind != Kind::Outer) {
+                grow(plan, other, 8, roomForVectors);
             }
         }
         return plan;
@@ -147,7 +165,12 @@ private:
     /// `turn` chooses between the two types. Exact data is only for operators that sum.
     void add(std::string label, Plan plan, Index turn, Style style) {
         plan.type = types_[turn % 2];
-        Candidate candidate = drafted(plan, label);
+        std::string sizesText = toString(plan.type);
+        for (const auto& [name, size] : plan.sizes) {
+            sizesText += fmt::format("{}{}", name, size);
+        }
+        Candidate candidate = drafted(plan, sizesText);
+        candidate.sharesData = true;
         const auto isSummed = [](const auto& entry) { return canBeExact(entry.second.lines.kind); };
         const auto hasLines = [](const auto& entry) { return entry.second.lines.kind != Lines::Kind::None; };
         if (style == Style::Exact && std::none_of(candidate.values.begin(), candidate.values.end(), isSummed)) {
@@ -163,7 +186,7 @@ private:
     }
 
     void addSized(std::string_view group, const Variant& variant, const std::map<std::string, Index>& sizes, Index turn,
-                  Style style, Index step = 1) {
+                  Style style, Others others = Others::Small) {
         std::string label = std::string(group) + variant.label;
         for (const Dimension& dimension : variant.dimensions) {
             if (const auto given = sizes.find(dimension.name); given != sizes.end()) {
@@ -173,15 +196,16 @@ private:
                 label += fmt::format("-{}{}", dimension.name, given->second);
             }
         }
-        add(label, withSizes(variant, sizes, step), turn, style);
+        add(label, withSizes(variant, sizes, others), turn, style);
     }
 
     /// Exact data shows any wrong term, but no loss of precision. So each type gets both kinds in turn.
     static Style styleAt(Index turn) { return turn % 2 == 0 ? Style::Exact : Style::Edges; }
 
     void addLong(const Variant& variant, const Dimension& dimension) {
-        const auto addOne = [&](Index size, Index turn, Style style, Index step = 1) {
-            addSized("long", variant, {{dimension.name, size}}, turn, style, step);
+        restartDraws(dimension.name);
+        const auto addOne = [&](Index size, Index turn, Style style, Others others = Others::Small) {
+            addSized("long", variant, {{dimension.name, size}}, turn, style, others);
         };
         Index fromTop = std::ssize(tileEdges);
         for (const Index edge : tileEdges) {
@@ -207,11 +231,14 @@ private:
         // Kernels that load vectors take only sizes like these.
         for (const Index size : {Index{128}, Index{1024}, 4096 + 8 * random_.between(1, 7)}) {
             ++turn;
-            addOne(size, turn, styleAt(turn / 2), size > 1024 ? 4 : 8);
+            addOne(size, turn, styleAt(turn / 2), Others::Vectors);
         }
+        // Parts of a split line may land among those of another batch entry, head or channel.
+        addOne(4096 + random_.between(65, 2047), 0, Style::Exact, Others::Several);
     }
 
     void addPair(const Variant& variant, const Dimension& one, const Dimension& other) {
+        restartDraws(one.name + other.name);
         const auto addOne = [&](Index edge, Index otherEdge, Index turn, Style style) {
             const Index size = edge + random_.between(1, 7);
             addSized("pair", variant, {{one.name, size}, {other.name, otherEdge + random_.between(1, 7)}}, turn, style);
@@ -226,12 +253,13 @@ private:
         }
     }
 
-    /// A choice other than the usual one gets fewer sizes, and shorter ones where the operator has many such choices.
-    void addVariation(const Variant& variant, bool isOneOfMany) {
+    /// A choice other than the usual one gets fewer sizes.
+    void addVariation(const Variant& variant, bool isShort) {
+        restartDraws("variation");
         add("plain" + variant.label, withSizes(variant, {}), 0, Style::Ordinary);
         add("pair" + variant.label + "-all", withAllLarge(variant, roomForAll / 4), 1, Style::Edges);
         for (const Dimension& dimension : variant.dimensions) {
-            const Index edge = dimension.kind == Kind::Joined ? (isOneOfMany ? 4096 : 65536) : 1024;
+            const Index edge = dimension.kind == Kind::Joined ? (isShort ? 4096 : 65536) : 1024;
             if (dimension.kind != Kind::Outer) {
                 addSized("long", variant, {{dimension.name, std::min(edge + 3, dimension.most)}}, 0, Style::Exact);
             }
@@ -257,6 +285,7 @@ private:
     }
 
     void addForm(const Variant& usual) {
+        restartDraws("form");
         for (const Index turn : {0, 1}) {
             add("plain" + usual.label, withSizes(usual, {}), turn, Style::Ordinary);
             add("pair" + usual.label + "-all", withAllLarge(usual, roomForAll), turn, styleAt(turn));
@@ -269,7 +298,7 @@ private:
         }
         const std::vector<Variant> variations = variationsOf(usual);
         for (const Variant& variation : variations) {
-            addVariation(variation, variations.size() > 5);
+            addVariation(variation, variations.size() > 5 || variation.plan.choices.contains("layout"));
         }
     }
 
@@ -292,7 +321,7 @@ private:
     void addModels() {
         for (const Model& model : modelsOf(schema_)) {
             for (const Index turn : {0, 1}) {
-                if (scope_.maxRank > 1 && (turn == 1 || !model.isOnlyNarrow)) {
+                if (scope_.maxRank > 1 && model.turn.value_or(turn) == turn) {
                     add("model-" + model.name, model.plan, turn, model.style);
                 }
             }
@@ -329,11 +358,13 @@ std::vector<format::Case> generateSizedCases(const OperatorSchema& schema, std::
                                                    ? candidate.withVettedData(seed, label, type)
                                                    : candidate.withData(seed, label, type);
         const Feature goal = {aspectOf(label), fmt::format("{} {} {}", schema.name, label, type)};
-        coverage.want(goal);
-        if (testCase) {
-            coverage.reach({goal});
-            cases.push_back(std::move(*testCase));
+        if (!testCase) {
+            coverage.drop(goal);
+            continue;
         }
+        coverage.want(goal);
+        coverage.reach({goal});
+        cases.push_back(std::move(*testCase));
     }
     return cases;
 }

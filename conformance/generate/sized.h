@@ -19,7 +19,7 @@ struct SizedCandidate {
 /// Plain cases, each dimension long in turn, pairs of dimensions, and the shapes of real models.
 std::vector<SizedCandidate> sizedCandidates(const OperatorSchema& schema, std::uint64_t seed, const Scope& scope);
 
-/// Those candidates with their data. Adds a goal to `coverage` for each.
+/// Those candidates with their data. Each is a goal of `coverage`, which is dropped if it makes a poor test.
 std::vector<format::Case> generateSizedCases(const OperatorSchema& schema, std::uint64_t seed, const Scope& scope,
                                              Coverage& coverage);
 

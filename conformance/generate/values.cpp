@@ -187,7 +187,8 @@ format::Buffer drawBuffer(const TensorDesc& tensor, const Values& values, Style 
     Source source(tensor.type, values, style, specials, random);
     LineSource lineSource(tensor, values, style == Style::Exact, random);
     const bool followsLines =
-        (style == Style::Exact || style == Style::Edges) && isFloat(tensor.type) &&
+        (style == Style::Exact || style == Style::Edges) &&
+        (isFloat(tensor.type) || values.lines.kind == Lines::Kind::SparseSum) &&
         (values.lines.kind != Lines::Kind::None || (style == Style::Exact && values.role == Role::Weight));
     Dims coordinates = Dims::filled(view.rank(), 0);
     Index position = 0;

@@ -48,6 +48,8 @@ struct Lines {
         /// Terms of either sign, or factors of such terms.
         Sum,
         RunningSum,
+        /// Integer terms of a sum that is rounded to 8 bits. Few are not 0, or none of them would count.
+        SparseSum,
         /// Terms that all add to the result.
         Magnitudes,
         Squares,
@@ -70,6 +72,8 @@ struct Lines {
     Index after = 0;
     /// Of Keys: what to add to each element of a key to raise its scores by 1.
     double unit = 1;
+    /// Of SparseSum: the zero point.
+    double zero = 0;
 };
 
 struct Values {

@@ -53,7 +53,8 @@ format::Case withoutLastTerms(format::Case testCase, const Slot& slot, const Lin
 
 bool hasLosableTerms(const Lines& lines) {
     using enum Lines::Kind;
-    return !lines.axes.empty() && lines.kind != RunningSum && (canBeExact(lines.kind) || lines.kind == Moments);
+    return !lines.axes.empty() && lines.kind != RunningSum &&
+           (canBeExact(lines.kind) || lines.kind == Moments || lines.kind == SparseSum);
 }
 
 } // namespace

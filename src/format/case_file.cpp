@@ -5,6 +5,7 @@
 #include "format/json_text.h"
 #include "format/names.h"
 #include "format/slots_json.h"
+#include "format/suite_file.h"
 
 #include <algorithm>
 #include <cmath>
@@ -299,13 +300,17 @@ std::string caseJson(const Case& value, const NpyPlacement& npy, int indent) {
 }
 
 void writeCases(const Path& path, std::span<const Case> cases, Index npyFromElements) {
+    writeSuiteFile(path, cases, {path, npyFromElements});
+}
+
+void writeSuiteFile(const Path& path, std::span<const Case> cases, const NpyPlacement& npy) {
     // A lone case is there to be read and edited; a suite takes a line per case.
     const int indent = cases.size() == 1 ? 0 : -1;
     AtomicFile file(path);
     file.write(fmt::format(R"({{"format": "{}", "cases": [)", casesTag));
     for (const Case& value : cases) {
         file.write(&value == cases.data() ? "\n" : ",\n");
-        file.write(caseJson(value, {path, npyFromElements}, indent));
+        file.write(caseJson(value, npy, indent));
     }
     file.write("\n]}\n");
     file.commit();

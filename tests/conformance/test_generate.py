@@ -7,7 +7,7 @@ from harness import CommandTest
 
 # Of the files of seed 1, joined in the order of their names. A change to a recipe, or to the types and ranks of the
 # operator table, changes it. A change of compiler or platform must not.
-SEED_1_SHA256 = "25f69ba96132ae9c3e1a85204324cb3799d3db2014cf8d10afb14fd5f8e64f8e"
+SEED_1_SHA256 = "ff9d167f82d7fec9c627a66f15ff646057eb65413be9b7e125fda772c5e00030"
 
 
 class GenerateTest(CommandTest):
@@ -52,11 +52,54 @@ class GenerateTest(CommandTest):
         self.assertTrue(list(self.folder.glob("suite/*/*.npy")))
         self.assert_all_pass("suite")
 
+    def generated(self, *options):
+        output = self.dmlref("generate", "--out", "suite", *options)
+        self.assertNotIn("missed", output)
+        return [case for text in self.files("suite").values() for case in json.loads(text)["cases"]]
+
+    def test_the_default_suite_adds_sized_cases_to_the_quick_one_and_stores_equal_tensors_once(self):
+        chosen = ["--operator", "ELEMENT_WISE_SIN", "--operator", "ELEMENT_WISE_COS"]
+        quick = {case["name"] for case in self.generated("--quick", *chosen)}
+        cases = self.generated(*chosen)
+        self.assertLess(quick, {case["name"] for case in cases})
+        for axis in range(4):
+            sizes = [case["desc"]["InputTensor"]["Sizes"] for case in cases if "-long-" in case["name"]]
+            self.assertGreater(max(size[axis] for size in sizes), 65536)
+        stored = [case["inputs"]["InputTensor"] for case in cases if "inputs" in case]
+        paths = [values["sourcePath"] for values in stored if isinstance(values, dict)]
+        self.assertLess(len(set(paths)), 0.6 * len(paths))
+        self.assert_all_pass("suite")
+        self.assert_all_pass("suite", DMLREF_PRECISION="fast")
+
+    def test_options_leave_out_what_a_backend_lacks(self):
+        options = ["--type", "float16,UINT32", "--min-rank", 2, "--max-rank", 3, "--elements", 256]
+        options += ["--no-strides", "--no-fusion", "--no-bindings", "--no-invalid"]
+        names = ["GEMM", "CONVOLUTION", "GATHER", "REDUCE", "ELEMENT_WISE_EXP", "BATCH_NORMALIZATION"]
+        cases = self.generated(*options, *(word for name in names for word in ("--operator", name)))
+        self.assertEqual({case["name"].split("/")[0] for case in cases}, set(names))
+        tensors = [value for case in cases for field, value in case["desc"].items() if field.endswith("Tensor")]
+        self.assertEqual({tensor["DataType"] for tensor in tensors}, {"FLOAT16", "UINT32"})
+        self.assertEqual({len(tensor["Sizes"]) for tensor in tensors}, {2, 3})
+        self.assertEqual({key for tensor in tensors for key in tensor}, {"DataType", "Sizes"})
+        self.assertLess(max(size for tensor in tensors for size in tensor["Sizes"]), 2048)
+        keys = {key for case in cases for key in [*case, *case["desc"]]}
+        self.assertFalse(keys & {"FusedActivation", "ScaleBias", "error", "inPlace", "bindingOffsets"})
+        self.assert_all_pass("suite")
+
+    def test_an_operator_without_cases_is_named(self):
+        options = ["generate", "--quick", "--out", "suite", "--type", "FLOAT32", "--operator", "GATHER"]
+        self.assertIn("no case of GATHER", self.dmlref(*options, status=2))
+        self.assertIn("no case of GATHER", self.dmlref(*options, "--operator", "GEMM"))
+        self.assertEqual(set(self.files("suite")), {"GEMM-seed1.json"})
+
     def test_bad_usage_writes_nothing(self):
         for arguments, message in [
             (["--operator", "GEM"], "did you mean GEMM"),
             (["--count", -1], "--count is -1"),
             (["--elements", 3], "--elements is 3"),
+            (["--type", "FLOAT32,float"], '--type is "float"'),
+            (["--max-rank", 9], "--max-rank is 9"),
+            (["--min-rank", 5, "--max-rank", 4], "--min-rank is 5"),
             (["--seed", "one"], "--seed"),
             (["--seed", -1], "--seed"),
         ]:

@@ -153,6 +153,18 @@ void bounds(Draft& draft, DataType type) {
     }
 }
 
+/// Among many elements, some would lie so near a pole or the end of the domain that any result is legal.
+void keepWithinDomain(Draft& draft) {
+    if (draft.is(ElementWiseTan)) {
+        draft.values("InputTensor", subject(-1.4, 1.4));
+    } else if (draft.is(ElementWiseAtanh)) {
+        draft.values("InputTensor", subject(-0.98, 0.98));
+    }
+    if (draft.hasField("ScaleBias")) {
+        draft["ScaleBias"].numbers = {0.5F, draft.is(ElementWiseAcosh) ? 0.75F : 0.25F};
+    }
+}
+
 void valueScale(Draft& draft) {
     const Index channels = draft.random.pick({1, 3});
     const Dims others = draft.shape(3, draft.budget / channels);
@@ -181,6 +193,9 @@ void elementwiseRecipe(Draft& draft) {
     if (draft.hasField("ScaleBias") && (!isFloat(type) || type == DataType::Float64)) {
         draft.setPresent("ScaleBias", false);
     }
+    if (draft.plan != nullptr) {
+        keepWithinDomain(draft);
+    }
     if (draft.hasField("Min")) {
         bounds(draft, type);
     }
@@ -190,7 +205,8 @@ void elementwiseRecipe(Draft& draft) {
     case ElementWisePow:
         return power(draft);
     case ElementWiseConstantPow:
-        draft.values("InputTensor", {.low = draft.random.oneIn(2) ? -4 : 0.1, .avoidsZero = true});
+        draft.values("InputTensor",
+                     {.low = draft.plan == nullptr && draft.random.oneIn(2) ? -4 : 0.1, .avoidsZero = true});
         return draft.setNumber("Exponent", draft.random.pick({2.0, 3.0, -1.0, 0.5, -0.5, 1.7}));
     case ElementWiseIf:
         return draft.values("ConditionTensor", within(0, 2));

@@ -1,4 +1,5 @@
 // Matrix products and convolutions, and the quantized operators, most of which are one or the other.
+#include "generate/lines.h"
 #include "generate/recipes/recipes.h"
 
 #include <algorithm>
@@ -101,7 +102,9 @@ double sumScale(Draft& draft, const std::string& left, const std::string& right,
         return draft.has(operand + "ZeroPointTensor") || isSignedInteger(draft.typeOf(operand + "Tensor"));
     };
     const auto terms = static_cast<double>(count);
-    return operandScale * operandScale * 200 * (isCentred(left) || isCentred(right) ? std::sqrt(terms) : terms);
+    // One of a plan's sparse terms must be worth a step of the output.
+    const double perTerm = draft.plan == nullptr ? 200 : 70;
+    return operandScale * operandScale * perTerm * (isCentred(left) || isCentred(right) ? std::sqrt(terms) : terms);
 }
 
 void integerProduct(Draft& draft) {
@@ -114,12 +117,13 @@ void integerProduct(Draft& draft) {
     // The accumulator's width is an open point, so sums stay within INT32.
     const Values operands = {.integerBits =
                                  std::max<Index>(8, summands(DataType::Int32, sizes.a.back()).integerBits / 2 - 1)};
-    draft.tensor("ATensor", sizes.a, operands.along(Lines::Kind::Sum, {sizes.a.size() - 1}));
+
     draft.tensor("BTensor", sizes.b, operands);
     draft.tensor("OutputTensor", sizes.output);
     quantization(draft, "A", operandScale, perRow);
     quantization(draft, "B", operandScale, perColumn);
-    quantization(draft, "Output", sumScale(draft, "A", "B", sizes.a.back()), perRow);
+    quantization(draft, "Output", sumScale(draft, "A", "B", countingTerms(draft, sizes.a.back())), perRow);
+    draft.tensor("ATensor", sizes.a, quantizedTerms(draft, "A", operands, {sizes.a.size() - 1}));
 }
 
 void integerConvolution(Draft& draft) {
@@ -130,14 +134,16 @@ void integerConvolution(Draft& draft) {
         return isDescribed && draft.random.oneIn(2) ? perChannel(rank, channels) : Dims{1};
     };
     draft.tensor("InputTensor", sizes.image);
-    draft.tensor("FilterTensor", sizes.filter, Values().along(Lines::Kind::Sum, {1}));
+
     draft.tensor("OutputTensor", sizes.features);
     if (draft.has("BiasTensor")) {
         draft.tensor("BiasTensor", perChannel(sizes.image.size(), channels), within(-5000, 5000));
     }
     quantization(draft, "Input", operandScale, oneElement);
     quantization(draft, "Filter", operandScale, perFilter);
-    quantization(draft, "Output", sumScale(draft, "Input", "Filter", sizes.filter.from(1).product()), oneElement);
+    const Index terms = countingTerms(draft, sizes.filter[1]) * sizes.filter.from(2).product();
+    quantization(draft, "Output", sumScale(draft, "Input", "Filter", terms), oneElement);
+    draft.tensor("FilterTensor", sizes.filter, quantizedTerms(draft, "Filter", {}, {1}));
 }
 
 /// Powers of two put whole inputs exactly on ties.
@@ -201,8 +207,8 @@ ConvolutionSizes plannedConvolution(Draft& draft) {
     const Index batch = plan.size(outer("batch", 1, form == "dense" || form == "depthwise" ? INT64_MAX : 200));
     if (form == "depthwise") {
         const Index groups = plan.size(tiled("channels", 2));
-        return convolutionSizes(draft, batch, groups, {1, plan.number("multiplier", {1, 2})},
-                                Windows::sliding(draft, rank));
+        const Dims channels = {1, plan.number("multiplier", {1, 2})};
+        return convolutionSizes(draft, batch, groups, channels, Windows::sliding(draft, rank));
     }
     // Each channel of a filter has a whole window, so only the smallest window goes past the last edge.
     const Index most = form == "pointwise" ? INT64_MAX : 16400;
@@ -218,6 +224,25 @@ ConvolutionSizes plannedConvolution(Draft& draft) {
 }
 
 } // namespace
+
+Values quantizedTerms(Draft& draft, const std::string& operand, Values values, const Dims& axes) {
+    if (draft.plan == nullptr || !draft.hasField("OutputScaleTensor")) {
+        return values.along(Lines::Kind::Sum, axes);
+    }
+    const bool isSigned = isSignedInteger(draft.typeOf(operand + "Tensor"));
+    const bool hasZeroPoint = draft.has(operand + "ZeroPointTensor");
+    values.low = isSigned || hasZeroPoint ? -1 : 0;
+    values = values.along(Lines::Kind::SparseSum, axes);
+    if (hasZeroPoint) {
+        values.lines.zero = isSigned ? 5 : 125;
+        draft.values(operand + "ZeroPointTensor", within(values.lines.zero, values.lines.zero));
+    }
+    return values;
+}
+
+Index countingTerms(const Draft& draft, Index count) {
+    return draft.plan == nullptr ? count : std::min(count, sparseTerms);
+}
 
 ProductSizes drawProduct(Draft& draft) {
     const Index batchRank = draft.rankOf("ATensor") - 2;

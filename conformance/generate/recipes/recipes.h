@@ -71,6 +71,13 @@ struct ProductSizes {
 
 ProductSizes drawProduct(Draft& draft);
 
+/// The values of the 8-bit operand `operand`, such as "A", of a sum along `axes`. Where a plan's long sum is rounded
+/// to 8 bits again, they are sparse. Call this after describing the operand's zero point.
+Values quantizedTerms(Draft& draft, const std::string& operand, Values values, const Dims& axes);
+
+/// How many of `count` such terms are not 0.
+Index countingTerms(const Draft& draft, Index count);
+
 /// For a FLOAT field that is converted to the tensors' type: a value that the type holds exactly.
 double exactNumber(Draft& draft, DataType type);
 

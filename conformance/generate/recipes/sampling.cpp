@@ -32,7 +32,7 @@ void appendRegion(Draft& draft, const Dims& image, double scaleX, double scaleY,
     const Index top = random.below(image[2]);
     const Dims corners = {left, top, random.between(left, image[3] - 1), random.between(top, image[2] - 1)};
     for (Index corner = 0; corner < 4; ++corner) {
-        const double shift = random.uniform(0, 0.12) + (corner < 2 ? 0 : 0.12);
+        const double shift = random.uniform(0.03, 0.12) + (corner < 2 ? 0 : 0.12);
         regions.push_back((static_cast<double>(corners[corner]) + shift) / (corner % 2 == 0 ? scaleX : scaleY));
     }
 }
@@ -136,7 +136,7 @@ void roiRecipe(Draft& draft) {
         plan == nullptr ? draft.sizes(2, 6) : plan->last(2, {outer("batch", 1, 200), tiled("channels", 1, 16400)});
     // FLOAT16 has no fractions of larger coordinates.
     const Dims pixels = plan == nullptr ? draft.sizes(2, draft.budget / planes.product())
-                                        : plan->last(2, {outer("height", 1, 200), outer("width", 1, 200)});
+                                        : plan->last(2, {outer("height", 3, 200), outer("width", 3, 200)});
     const Dims image = planes.followedBy({pixels[0] + 2, pixels[1] + 2});
     const Dims outputs =
         plan == nullptr

@@ -69,15 +69,21 @@ void unpooling(Draft& draft) {
     draft.outputSizeIsDetermined = false;
 }
 
-void poolingQuantization(Draft& draft, const Dims& image) {
+/// A long line along `axes` has `count` terms.
+void poolingQuantization(Draft& draft, const Dims& image, const Dims& axes, Index count) {
     const auto parameter = [&](const char* name, const Values& values) {
         const bool isPerChannel = draft.rankOf(name) == 4 && image.size() == 4 && draft.random.oneIn(2);
         draft.tensor(name, isPerChannel ? Dims{1, image[1], 1, 1} : Dims{1}, values);
     };
     parameter("InputScaleTensor", within(0.02, 0.04));
-    parameter("OutputScaleTensor", within(0.02, 0.04));
+    const double share =
+        axes.empty() ? 1 : static_cast<double>(countingTerms(draft, count)) / static_cast<double>(count);
+    parameter("OutputScaleTensor", within(0.02 * share, 0.04 * share));
     parameter("InputZeroPointTensor", within(-40, 140));
     parameter("OutputZeroPointTensor", within(-40, 140));
+    if (!axes.empty()) {
+        draft.values("InputTensor", quantizedTerms(draft, "Input", {}, axes));
+    }
 }
 
 } // namespace
@@ -166,7 +172,7 @@ void poolingRecipe(Draft& draft) {
     if (draft.hasField("P")) {
         draft.set("P", power);
     } else if (draft.is(QuantizedLinearAveragePooling)) {
-        poolingQuantization(draft, image);
+        poolingQuantization(draft, image, axes, windows.sizes.product());
     } else if (!isAverage && !isGradient) {
         draft.specials = allSpecialsButNan;
     }
