@@ -75,7 +75,7 @@ struct Process::Handles {
         for (bool hasEnded = true; std::exchange(hasEnded, false);) {
             for (const pid_t child : children()) {
                 if (!earlierChildren.contains(child) && !liveShells.contains(child) && ::kill(child, SIGKILL) == 0) {
-                    hasEnded = waitpid(child, nullptr, 0) == child;
+                    hasEnded |= waitpid(child, nullptr, 0) == child;
                 }
             }
         }

@@ -14,17 +14,19 @@ namespace {
 using Outcomes = std::vector<Outcome>;
 using Cases = std::vector<Index>;
 
+constexpr const char* byArithmetic = "arithmetic";
+
 /// Failures of different kinds never share a group.
 std::string kindOf(const Outcome& outcome) {
     switch (outcome.failure) {
     case Failure::Crash:
         return "crash";
     case Failure::NoResult:
-        return "no result";
+        return "no usable result";
     case Failure::Malformed:
         return "malformed case";
     default:
-        return !outcome.backendError.empty() ? "refused" : outcome.verdict.passesUnder.empty() ? "" : "arithmetic";
+        return !outcome.backendError.empty() ? "refused" : outcome.verdict.passesUnder.empty() ? "" : byArithmetic;
     }
 }
 
@@ -128,11 +130,14 @@ void addDetails(const Outcomes& outcomes, FailureGroup& group) {
     if (operators.size() > names.size()) {
         names.push_back(fmt::format("and {} more", operators.size() - names.size()));
     }
-    if (operators.size() > 1) {
+    if (operators.size() > 1 || (!operators[0].first.empty() && !group.title.starts_with(operators[0].first))) {
         group.facts.push_back("in " + format::joined(names));
     }
     auto causes = split(outcomes, group.cases, causeOf);
-    std::erase_if(causes, [](const auto& part) { return part.first.empty(); });
+    std::erase_if(causes, [&](const auto& part) {
+        const bool isRare = 20 * part.second.size() < group.cases.size();
+        return isRare || part.first.empty() || part.first == group.title;
+    });
     for (std::size_t part = 0; part < std::min(mostCauses, causes.size()); ++part) {
         group.facts.push_back(fmt::format("{} of them: {}", causes[part].second.size(), causes[part].first));
     }
@@ -169,6 +174,12 @@ std::vector<FailureGroup> groupFailures(const Outcomes& outcomes) {
             groups.push_back({kind, failures});
             continue;
         }
+        if (kind == byArithmetic) {
+            for (auto& [cause, cases] : split(outcomes, failures, causeOf)) {
+                groups.push_back(scatteredGroup(outcomes, cause, std::move(cases)));
+            }
+            continue;
+        }
         for (FailureGroup& group : groupsOfOneKind(outcomes, failures)) {
             group.title += kind.empty() ? "" : " (" + kind + ')';
             groups.push_back(std::move(group));
@@ -184,8 +195,6 @@ std::vector<FailureGroup> groupFailures(const Outcomes& outcomes) {
 }
 
 Suggestion suggestProfile(const Outcomes& outcomes, const std::string& profile) {
-    // Beyond this, a shortcut is taken to be the backend's way with a type.
-    constexpr std::size_t mostNamed = 6;
     Suggestion suggestion;
     std::map<std::pair<std::string, std::string>, std::set<std::string>> operatorsByNeed;
     for (const Outcome& outcome : outcomes) {
@@ -201,8 +210,7 @@ Suggestion suggestProfile(const Outcomes& outcomes, const std::string& profile) 
     for (const auto& [need, operators] : operatorsByNeed) {
         const auto& [text, type] = need;
         const bool canBeNarrowed = text.find_first_of(":;") == std::string::npos && !operators.contains("GRAPH");
-        const std::string names =
-            operators.size() <= mostNamed ? format::joined({operators.begin(), operators.end()}, " ") : "";
+        const std::string names = format::joined({operators.begin(), operators.end()}, " ");
         all = all | oracle::Profile::parse(canBeNarrowed ? fmt::format("{} {}: {}", names, type, text) : text);
     }
     suggestion.profile = all.text();

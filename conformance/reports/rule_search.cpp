@@ -118,6 +118,7 @@ public:
         // Of two conditions that fit equally well, the earlier one is taken.
         addQualities([](const Outcome& outcome) { return std::vector{outcome.operatorName}; });
         operatorConditions_ = std::ssize(conditions_);
+        addFamilies();
         addQualities([](const Outcome& outcome) { return std::vector{outcome.dataType}; });
         addQualities([](const Outcome& outcome) { return outcome.traits.qualities; });
         addMeasures();
@@ -157,6 +158,23 @@ private:
         for (Condition& condition : found) {
             add(std::move(condition));
         }
+    }
+
+    /// Where so many of a family's operators fail that they may share the faulty code.
+    void addFamilies() {
+        constexpr std::size_t leastOperators = 4;
+        std::map<std::string, std::set<std::string>> failingByFamily;
+        const auto familyOf = [](const Outcome& outcome) {
+            const OperatorSchema* schema = findOperator(outcome.operatorName);
+            return fmt::format("{} operators", schema != nullptr ? schema->family : "other");
+        };
+        for (const Index index : failing_.indices()) {
+            failingByFamily[familyOf(outcomes_[index])].insert(outcomes_[index].operatorName);
+        }
+        addQualities([&](const Outcome& outcome) {
+            const std::string family = familyOf(outcome);
+            return std::vector(failingByFamily[family].size() >= leastOperators ? 1 : 0, family);
+        });
     }
 
     template <typename Test>
