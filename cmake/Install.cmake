@@ -9,7 +9,7 @@ install(TARGETS ${DMLREF_PUBLIC_TARGETS} dmlref_dxcore dmlref_dxgi dmlref_portin
   RUNTIME DESTINATION bin LIBRARY DESTINATION ${library_dir})
 install(DIRECTORY include/ DESTINATION include)
 install(DIRECTORY ${DMLREF_PORTING_DIR} DESTINATION include/dmlref)
-install(DIRECTORY data/cases DESTINATION share/dmlref)
+install(DIRECTORY data/cases data/points DESTINATION share/dmlref)
 install(DIRECTORY python runners DESTINATION share/dmlref PATTERN __pycache__ EXCLUDE)
 install(FILES README.md LICENSE DESTINATION share/doc/dmlref)
 install(DIRECTORY docs DESTINATION share/doc/dmlref)

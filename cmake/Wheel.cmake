@@ -6,7 +6,7 @@ list(REMOVE_ITEM libraries dmlref)
 set_property(TARGET ${libraries} APPEND PROPERTY INSTALL_RPATH "$ORIGIN")
 install(TARGETS ${DMLREF_PUBLIC_TARGETS}
   RUNTIME DESTINATION ${prefix}/bin ${in_wheel} LIBRARY DESTINATION ${prefix}/lib/dmlref ${in_wheel})
-install(DIRECTORY data/cases DESTINATION ${prefix}/share/dmlref ${in_wheel})
+install(DIRECTORY data/cases data/points DESTINATION ${prefix}/share/dmlref ${in_wheel})
 install(DIRECTORY runners DESTINATION ${prefix}/share/dmlref ${in_wheel} PATTERN __pycache__ EXCLUDE)
 install(FILES data/operators/README.md DESTINATION dmlref/licenses RENAME operator-table.md ${in_wheel})
 

@@ -18,7 +18,7 @@ public:
     }
 
     int run() override {
-        const Suite suite(paths_.empty() ? std::vector{shippedSuite().string()} : paths_, suite_);
+        const Suite suite(paths_.empty() ? std::vector{shippedFolder("cases").string()} : paths_, suite_);
         SuiteRun run(suite, report_);
         run.setRepeatCommand("check", backend_.arguments() + judge_.arguments());
         const std::unique_ptr<Backend> backend = backend_.open(suite_.maxCaseBytes());

@@ -1,5 +1,7 @@
 #include "command/program.h"
 
+#include <fmt/core.h>
+
 #ifdef _WIN32
 #define WIN32_LEAN_AND_MEAN
 #include <windows.h>
@@ -22,16 +24,16 @@ std::string& programInvocation() {
     return invocation;
 }
 
-format::Path shippedSuite() {
+format::Path shippedFolder(const std::string& name) {
     const format::Path folder = programPath().parent_path();
-    const format::Path installed = folder.parent_path() / "share" / "dmlref" / "cases";
+    const format::Path installed = folder.parent_path() / "share" / "dmlref" / name;
     // The second is the layout of the Windows package.
-    for (const format::Path& candidate : {installed, folder / "cases"}) {
+    for (const format::Path& candidate : {installed, folder / name}) {
         if (std::filesystem::is_directory(candidate)) {
             return candidate;
         }
     }
-    throw format::FormatError("the shipped suite is not at " + installed.string() + ": name a case file or folder");
+    throw format::FormatError(fmt::format("the shipped {} are not at {}", name, installed.string()));
 }
 
 } // namespace dmlref::conformance

@@ -11,7 +11,7 @@ format::Path programPath();
 /// The program as the user typed it, for commands that they can paste.
 std::string& programInvocation();
 
-/// The suite that ships with the program. Throws FormatError when it is not there.
-format::Path shippedSuite();
+/// Data that ships with the program: "cases" or "points". Throws FormatError when it is not there.
+format::Path shippedFolder(const std::string& name);
 
 } // namespace dmlref::conformance

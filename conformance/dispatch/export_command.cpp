@@ -31,7 +31,7 @@ public:
     }
 
     int run() override {
-        const Suite suite(paths_.empty() ? std::vector{shippedSuite().string()} : paths_, suite_);
+        const Suite suite(paths_.empty() ? std::vector{shippedFolder("cases").string()} : paths_, suite_);
         const std::unique_ptr<Backend> reference = openStrictReference(suite_.maxCaseBytes());
         Index written = 0;
         Index leftOut = 0;

@@ -258,7 +258,10 @@ class Output(CommandTest):
 
     def test_a_limit_on_file_sizes_kills_no_command(self):
         small = limited(resource.RLIMIT_FSIZE, 100)
-        for arguments in (["generate", "--quick", "--operator", "ELEMENT_WISE_ABS"], ["export", self.cases(add_case())]):
+        for arguments in (
+            ["generate", "--quick", "--operator", "ELEMENT_WISE_ABS"],
+            ["export", self.cases(add_case())],
+        ):
             self.assertIn("File too large", self.dmlref(*arguments, "--out", "out", status=2, **small))
             self.assertEqual([path for path in (self.folder / "out").rglob("*") if path.is_file()], [])
 

@@ -1,0 +1,47 @@
+name: Release
+
+on:
+  push:
+    tags: ["v*"]
+
+permissions:
+  contents: read
+
+jobs:
+  linux:
+    runs-on: ubuntu-24.04
+    container: debian:12
+    timeout-minutes: 120
+    steps:
+      - run: apt-get update && apt-get install -y --no-install-recommends git ca-certificates
+      - uses: actions/checkout@v4
+      - uses: ./.github/actions/debian
+      - run: scripts/test
+      - run: scripts/test-release deb wheel
+      - run: cpack --config build/CPackConfig.cmake -G TGZ -B build-release/archive
+      - uses: actions/upload-artifact@v4
+        with:
+          name: release-linux
+          path: |
+            build-release/archive/*.tar.gz
+            build-release/deb/*.deb
+            build-release/wheel/*.whl
+          if-no-files-found: error
+
+  windows:
+    uses: ./.github/workflows/windows.yml
+
+  draft:
+    needs: [linux, windows]
+    runs-on: ubuntu-24.04
+    permissions:
+      contents: write
+    steps:
+      - uses: actions/download-artifact@v4
+        with:
+          pattern: release-*
+          path: files
+      - env:
+          GH_TOKEN: ${{ github.token }}
+          GH_REPO: ${{ github.repository }}
+        run: find files -type f -print0 | xargs -0 gh release create "$GITHUB_REF_NAME" --draft --notes "See CHANGELOG.md."

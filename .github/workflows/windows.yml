@@ -1,0 +1,84 @@
+name: Windows
+
+on:
+  push:
+    branches: [main]
+  workflow_dispatch:
+  workflow_call:
+
+permissions:
+  contents: read
+
+jobs:
+  zip:
+    runs-on: ubuntu-24.04
+    container: debian:12
+    timeout-minutes: 60
+    steps:
+      - run: apt-get update && apt-get install -y --no-install-recommends git ca-certificates
+      - uses: actions/checkout@v4
+      - uses: ./.github/actions/debian
+      - run: scripts/test-windows build
+      - uses: actions/upload-artifact@v4
+        with:
+          name: release-windows
+          path: build-windows/dmlref-windows-x64.zip
+          if-no-files-found: error
+
+  warp:
+    needs: zip
+    runs-on: windows-2025
+    timeout-minutes: 60
+    defaults:
+      run:
+        shell: bash
+    env:
+      DMLREF: dmlref-windows-x64/dmlref.exe
+      DIRECTML: C:\Windows\System32\DirectML.dll
+    steps:
+      - uses: actions/download-artifact@v4
+        with:
+          name: release-windows
+      - run: 7z x dmlref-windows-x64.zip
+      - name: The suite on the host device
+        run: '"$DMLREF" check --min-passed 100% --report reports/host.xml'
+      - name: The suite over the bridge
+        run: >
+          "$DMLREF" check --backend directml --library dmlref-windows-x64/drop-in/DirectML.dll --adapter warp
+          --debug-layer --report reports/bridge.xml --report reports/bridge.html
+      # What Microsoft's library does differently is a finding, so exit statuses 1 and 3 do not fail these two.
+      - name: Settle the open points on Microsoft's DirectML
+        run: |
+          "$DMLREF" run dmlref-windows-x64/points --backend directml --library "$DIRECTML" --adapter warp \
+            --out reports/points.json || [ $? -eq 1 ]
+          "$DMLREF" settle reports/points.json >>"$GITHUB_STEP_SUMMARY" || [ $? -eq 1 ]
+      - name: The suite on Microsoft's DirectML
+        run: >
+          "$DMLREF" check --backend directml --library "$DIRECTML" --adapter warp --allow-inconclusive
+          --report reports/directml.json --report reports/directml.html || [ $? -eq 1 ]
+      - uses: actions/upload-artifact@v4
+        if: ${{ !cancelled() }}
+        with:
+          name: reports
+          path: reports
+
+  # The code uses 128-bit integers and GCC's built-in functions, so the compiler is Visual Studio's clang, not cl.exe.
+  # The ABI, the standard library and the Windows SDK are MSVC's.
+  msvc:
+    runs-on: windows-2025
+    timeout-minutes: 90
+    continue-on-error: true
+    defaults:
+      run:
+        shell: bash
+    steps:
+      - uses: actions/checkout@v4
+      - uses: ilammy/msvc-dev-cmd@v1
+      - run: >
+          vcpkg install --triplet x64-windows-static-md cli11 directx-headers eigen3 fmt highway nlohmann-json tbb
+      - run: >
+          cmake --preset default -DDMLREF_BUILD_TESTS=OFF -DCMAKE_CXX_COMPILER=clang++
+          -DVCPKG_TARGET_TRIPLET=x64-windows-static-md --toolchain "$VCPKG_INSTALLATION_ROOT/scripts/buildsystems/vcpkg.cmake"
+      - run: cmake --build build --target dmlref -- -k 0
+      - run: build/bin/dmlref.exe check data/cases
+      - run: build/bin/dmlref.exe check data/cases --backend directml --library build/bin/dmlref-DirectML.dll --adapter warp

@@ -1,0 +1,1 @@
+dmlref_add_commands(dmlref_settle COMMANDS settle LIBRARIES dmlref_judging)
