@@ -13,6 +13,8 @@ namespace {
 
 constexpr const char* absentTensor = "that tensor of the desc is null";
 
+constexpr std::size_t gemmSlotOfB = 1;
+
 /// Starts from a value that a buffer is unlikely to hold by chance.
 std::atomic<std::uint64_t> nextStamp = 0x646d6c7265660000;
 
@@ -58,6 +60,8 @@ private:
         Place place;
         std::uint64_t bytes = 0;
         std::size_t readersLeft = 0;
+        /// The step that writes it, if it has just one reader.
+        std::optional<std::size_t> stepForOneReader;
     };
 
     void addPorts() {
@@ -178,6 +182,13 @@ private:
                 }
             }
             step.places.push_back(value.place);
+            if (value.readersLeft == 1) {
+                value.stepForOneReader = program_.steps_.size();
+            }
+        }
+        if (const auto& b = node.inputs.size() > gemmSlotOfB ? node.inputs[gemmSlotOfB] : std::nullopt;
+            b && !b->isGraphInput()) {
+            fuseWeights(valueOf(*b), step);
         }
         program_.steps_.push_back(std::move(step));
         // Only now, so that no output of a step shares memory with one of its inputs.
@@ -189,6 +200,24 @@ private:
         }
         for (const Value& value : values_[index]) {
             releaseIfDead(value);
+        }
+    }
+
+    /// Where `weights` come from nothing but what the initializer sees.
+    void fuseWeights(const Value& weights, Step& step) {
+        if (!weights.stepForOneReader || weights.place.port != program_.temporaryPort()) {
+            return;
+        }
+        Step& earlier = program_.steps_[*weights.stepForOneReader];
+        const std::span<const Place> inputs(earlier.places.data(), earlier.op->inputs().size());
+        const auto isOwned = [&](const Place& place) { return place.port == program_.persistentPort(); };
+        const auto isFixed = [&](const Place& place) { return isOwned(place) || place.constant != nullptr; };
+        if (std::any_of(inputs.begin(), inputs.end(), isOwned) && std::all_of(inputs.begin(), inputs.end(), isFixed)) {
+            if (const auto both = ops::DequantizedGemm::of(*earlier.op, *step.op)) {
+                step.fusion = std::make_shared<Fusion>(
+                    Fusion{*both, *weights.stepForOneReader, persistent_.allocate(both->packedBytes())});
+                earlier.isFusedAway = true;
+            }
         }
     }
 
@@ -264,6 +293,13 @@ void Program::initialize(std::span<std::byte* const> inputs, std::byte* persiste
                 step.op->pack(slot, persistent + place.offset, persistent + place.packedOffset);
             }
         }
+        if (step.fusion) {
+            std::vector<Memory> weights;
+            for (const Place& place : steps_[step.fusion->earlierStep].places) {
+                weights.push_back({place.port == persistentPort() ? persistent + place.offset : place.constant});
+            }
+            step.fusion->both.pack(weights, persistent + step.fusion->packedOffset);
+        }
     }
     std::memcpy(persistent, &stamp_, sizeof(stamp_));
 }
@@ -274,6 +310,9 @@ void Program::run(std::span<std::byte* const> bound, const Observer* observer) c
     std::array<Memory, 16> few;
     std::vector<Memory> many;
     for (const Step& step : steps_) {
+        if (step.isFusedAway && observer == nullptr) {
+            continue;
+        }
         const std::size_t count = step.places.size();
         if (count > few.size()) {
             many.resize(count);
@@ -288,6 +327,11 @@ void Program::run(std::span<std::byte* const> bound, const Observer* observer) c
         });
         const std::span<const Memory> inputs = slots.first(step.op->inputs().size());
         const std::span<const Memory> outputs = slots.subspan(inputs.size());
+        if (step.fusion && observer == nullptr) {
+            slots[gemmSlotOfB].packed = bound[persistentPort()] + step.fusion->packedOffset;
+            step.fusion->both.run(inputs, outputs);
+            continue;
+        }
         if (observer != nullptr) {
             (*observer)(*step.op, step.label, inputs, outputs);
         }

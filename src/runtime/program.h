@@ -1,6 +1,7 @@
 // What an operator or a graph is compiled to: steps in order, each with a place in memory for every tensor.
 #pragma once
 
+#include "ops/quantized/dequantized_gemm.h"
 #include "runtime/graph.h"
 #include "runtime/port.h"
 
@@ -46,11 +47,20 @@ private:
         Index packedOffset = 0;
         std::byte* constant = nullptr;
     };
+    /// Lets a GEMM do the work of the earlier step that dequantizes its weights. An observer gets the two steps.
+    struct Fusion {
+        ops::DequantizedGemm both;
+        std::size_t earlierStep;
+        /// In the persistent resource.
+        Index packedOffset;
+    };
     struct Step {
         SharedOperator op;
         std::string label;
         /// The inputs, then the outputs.
         std::vector<Place> places;
+        std::shared_ptr<const Fusion> fusion = {};
+        bool isFusedAway = false;
     };
     struct Copy {
         std::size_t fromPort;
