@@ -59,10 +59,10 @@ def unet_block(net: Network) -> Value:
 
 
 def decoder(net: Network, tokens: int, past: int) -> Value:
-    """Four layers with the sizes of TinyLlama's."""
+    """Two layers with the sizes of TinyLlama's."""
     width, size, key_width, inner = 2048, 64, 256, 5632
     x = net.input([1, tokens, width])
-    for _ in range(4):
+    for _ in range(2):
         y = net.rms_norm(x)
         q, k = (net.rotary(net.four_bit_linear(y, count), size, past) for count in (width, key_width))
         y = net.causal_attention(q, k, net.four_bit_linear(y, key_width), size, past)

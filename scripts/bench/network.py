@@ -176,7 +176,7 @@ class Network:
         scales = self.weight([outputs * depth // BLOCK], 0.1 * depth**-0.5, 0.2 * depth**-0.5)
         w = self.dml("DEQUANTIZE", [1, outputs, depth], Input=self.graph_input(q), QuantizationType="SCALE")
         self.nodes[-1]["desc"]["QuantizationTensors"] = [scales.seen_as([1, outputs, depth // BLOCK]).desc()]
-        self.nodes[-1]["inputs"]["QuantizationTensors[0]"] = scales.edge
+        self.nodes[-1]["inputs"]["QuantizationTensors"] = [scales.edge]
         y = self.dml("GEMM", [1, rows, outputs], A=x, B=w, TransA="NONE", TransB="TRANSPOSE", Alpha=1, Beta=0)
         pairs = self.constant((q[..., ::2] | q[..., 1::2] << 4).reshape(outputs, -1, BLOCK // 2))
         sizes = {"K": depth, "N": outputs, "bits": 4, "block_size": BLOCK}

@@ -252,7 +252,7 @@ void CorrelationTile<T>::combine(Binary operation, const Tensor& perChannel) con
 
 template <std::floating_point T>
 void CorrelationTile<T>::forEachRun(FunctionRef<void(Block<T>)> body) const {
-    const Index rowsAtOnce = isTransposed ? std::max<Index>(blockLength / sums.stride, 1) : 1;
+    const Index rowsAtOnce = 2 * sums.columns >= sums.stride ? std::max<Index>(2 * blockLength / sums.stride, 1) : 1;
     for (Index row = 0; row < sums.rows; row += rowsAtOnce) {
         body({sums.row(row).data(), (std::min(rowsAtOnce, sums.rows - row) - 1) * sums.stride + sums.columns});
     }

@@ -28,7 +28,7 @@ inline void forEachLaneHere(Index count, const Body body) {
     }
 }
 
-#ifdef __x86_64__
+#if defined(__x86_64__) && !defined(DMLREF_PLAIN_LANES)
 
 template <typename Loops>
 [[gnu::target("avx2,popcnt"), gnu::flatten]] void withAvx2(const Loops& loops) {

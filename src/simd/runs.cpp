@@ -28,9 +28,10 @@ struct Walk {
     Index period = 0;
 
     Walk() = default;
-    Walk(const Tensor& merged, DataType wanted)
-        : view(merged), type(wanted), isDirect(view.storage == type && view.strides.back() == 1 &&
-                                               (view.rank() == 1 || view.sizes.back() >= shortestRow)) {
+    Walk(const Tensor& merged, DataType wanted, bool givesSingleValues)
+        : view(merged), type(wanted),
+          isDirect(givesSingleValues || (view.storage == type && view.strides.back() == 1 &&
+                                         (view.rank() == 1 || view.sizes.back() >= shortestRow))) {
         if (const Index inner = view.sizes.from(1).product();
             !isDirect && view.strides[0] == 0 && inner <= blockLength) {
             period = inner;
@@ -78,9 +79,13 @@ Block<T> blockAt(std::byte* run, Index count) {
     return {reinterpret_cast<T*>(run), count};
 }
 
-} // namespace
+Tensor inOrderOf(const Tensor& output, const Tensor& tensor) {
+    return tensor.broadcastTo(output.sizes).permuted(memoryOrder(output)).merged();
+}
 
-void forEachRun(std::span<const RunOperand> operands, FunctionRef<void(std::byte* const*, Index)> body) {
+/// With `lastRepeats`, the last operand has long rows that each repeat one value, and its run is just that value.
+void walkRuns(std::span<const RunOperand> operands, bool lastRepeats,
+              FunctionRef<void(std::byte* const*, Index)> body) {
     const Tensor& output = operands[0].tensor;
     const Index count = output.count();
     const auto liesReady = [&](const RunOperand& operand) {
@@ -93,16 +98,22 @@ void forEachRun(std::span<const RunOperand> operands, FunctionRef<void(std::byte
         }
         return body(runs.data(), count);
     }
-    const Dims order = memoryOrder(output);
     std::array<Walk, mostOperands> walks;
     for (std::size_t i = 0; i < operands.size(); ++i) {
-        walks.at(i) = {operands[i].tensor.broadcastTo(output.sizes).permuted(order).merged(), operands[i].type};
+        walks.at(i) = {inOrderOf(output, operands[i].tensor), operands[i].type,
+                       lastRepeats && i + 1 == operands.size()};
     }
     walks[0].period = 0;
     parallelFor(ceilDivide(count, blockLength), blockLength, [&](Index begin, Index end) {
         walkRange(std::span(walks).first(operands.size()), begin * blockLength, std::min(count, end * blockLength),
                   body);
     });
+}
+
+} // namespace
+
+void forEachRun(std::span<const RunOperand> operands, FunctionRef<void(std::byte* const*, Index)> body) {
+    walkRuns(operands, false, body);
 }
 
 template <std::floating_point T>
@@ -116,8 +127,14 @@ void mapFunction(Unary function, const Tensor& input, const Tensor& output) {
 template <ComputeType T>
 void mapOperation(Binary operation, const Tensor& a, const Tensor& b, const Tensor& output) {
     const RunOperand operands[] = {{output, dataTypeOf<T>}, {a, dataTypeOf<T>}, {b, dataTypeOf<T>}};
-    forEachRun(operands, [&](std::byte* const* runs, Index count) {
-        combine(operation, blockAt<T>(runs[0], count), blockAt<T>(runs[1], count), blockAt<T>(runs[2], count));
+    bool repeats = output.count() > blockLength && b.storage == dataTypeOf<T>;
+    if (repeats) {
+        const Tensor right = inOrderOf(output, b);
+        repeats = right.strides.back() == 0 && right.sizes.back() >= shortestRow / 2;
+    }
+    walkRuns(operands, repeats, [&](std::byte* const* runs, Index count) {
+        const Block<T> y = blockAt<T>(runs[2], count);
+        combine(operation, blockAt<T>(runs[0], count), blockAt<T>(runs[1], count), repeats ? BlockOrValue<T>(y[0]) : y);
     });
 }
 

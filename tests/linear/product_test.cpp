@@ -97,5 +97,6 @@ TEST_CASE("a refusal names the operator, the field, its value and the rule") {
           "DML_OPERATOR_GEMM: BTensor.Sizes, after any transpose, is [5, 4]: it must be [..., K, N] = [3, 4], as "
           "ATensor is [..., M, K] = [2, 3]");
     CHECK(call.input("BTensor", DataType::Int8, {3, 4}, {}).refusal() ==
-          "DML_OPERATOR_GEMM: BTensor.DataType is INT8: it must be one of FLOAT32, FLOAT16");
+          "DML_OPERATOR_GEMM: BTensor.DataType is INT8: it must be one of FLOAT32, FLOAT16, BFLOAT16, FLOAT8_E4M3FN, "
+          "FLOAT8_E5M2");
 }

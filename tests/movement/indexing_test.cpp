@@ -53,20 +53,20 @@ TEST_CASE("the later update wins, and an element is undefined only if its update
 }
 
 TEST_CASE("colliding updates give the serial result on many threads") {
-    const Sizes updateSizes = {6, 300, 8};
+    const Sizes updateSizes = {6, 300, 40};
     const Values updates = counting(productOf(updateSizes));
     Values indices;
-    Values expected(6 * 5 * 8);
+    Values expected(6 * 5 * 40);
     Dice dice(1);
     for (Index i = 0; i < std::ssize(updates); ++i) {
         const Index index = dice(-7, 6);
         indices.push_back(static_cast<double>(index));
         if (index >= -5 && index < 5) {
-            expected[(i / 2400 * 5 + (index + 5) % 5) * 8 + i % 8] = updates[i];
+            expected[(i / 12000 * 5 + (index + 5) % 5) * 40 + i % 40] = updates[i];
         }
     }
     Call call(OperatorType::ScatterElements);
-    call.input("InputTensor", f32, {6, 5, 8}, {}).output("OutputTensor", f32, {6, 5, 8}).set("Axis", 1);
+    call.input("InputTensor", f32, {6, 5, 40}, {}).output("OutputTensor", f32, {6, 5, 40}).set("Axis", 1);
     call.input("IndicesTensor", DataType::Int32, updateSizes, indices)
         .input("UpdatesTensor", f32, updateSizes, updates);
     CHECK(call.run({.threads = 7}, true).values("OutputTensor") == expected);

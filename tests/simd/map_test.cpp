@@ -1,4 +1,5 @@
 #include "simd/map.h"
+#include "simd/runs.h"
 #include "support/targets.h"
 
 #include <numeric>
@@ -41,6 +42,29 @@ TEST_CASE("an operation on rows where they lie equals a plain loop, and leaves g
                 checkSubtraction(sizes, right, 0, true);
                 checkSubtraction(sizes, right, 3, false);
             }
+        }
+    };
+    test::onEachTarget(checkAll, 2);
+}
+
+TEST_CASE("a formula on runs sees repeating, converted and transposed operands as a plain loop does") {
+    const auto checkAll = [] {
+        for (const Dims& sizes : {Dims{2, 5, 3}, Dims{40, 300, 3}, Dims{3, 50, 301}}) {
+            std::vector<float> memory[3];
+            const Tensor repeating = counting(memory[0], {sizes[2]}, 1);
+            const Tensor transposed = counting(memory[1], {sizes[0], sizes[2], sizes[1]}, 2).transposed();
+            const Tensor packed = counting(memory[2], sizes, 3);
+            std::vector<std::int32_t> results(sizes.product());
+            const auto formula = [](float a, float b, float c) { return a + 2 * b - c; };
+            simd::mapLanes<float>(Tensor::over(results.data(), DataType::Int32, sizes), formula, repeating, transposed,
+                                  packed);
+            std::vector<std::int32_t> expected;
+            Dims at = {0, 0, 0};
+            do {
+                expected.push_back(static_cast<std::int32_t>(
+                    formula(memory[0][at[2]], transposed.get<float>(at), packed.get<float>(at))));
+            } while (advance(at, sizes));
+            CHECK((results == expected));
         }
     };
     test::onEachTarget(checkAll, 2);

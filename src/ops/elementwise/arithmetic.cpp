@@ -119,7 +119,7 @@ void takeRemainders(Block<double> a, Block<double> b, bool floors) {
     simd::forEachLane(a.size(), [=](Index i) {
         const double x = a[i];
         const double y = b[i];
-        const bool isShort = (std::abs(x) < std::abs(y) * 0x1p28) & (std::abs(y) < HUGE_VAL);
+        const bool isShort = std::abs(x) < std::abs(y) * 0x1p28 && std::abs(y) < HUGE_VAL;
         const double whole = static_cast<int>(isShort ? x / y : 0);
         quick[i] = isShort ? std::copysign(x - whole * y, x) : NAN;
     });

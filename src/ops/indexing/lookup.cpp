@@ -177,6 +177,24 @@ void gatherItems(const Lookup& lookup) {
 }
 
 bool scatterItems(const Lookup& lookup) {
+    // Where the table moves along the last outer axis too, strips of that axis cannot collide, and stay in the cache.
+    constexpr Index stripWidth = 32;
+    const Index last = lookup.indices.rank() - 2;
+    if (last > 0 && lookup.table.stride(last) != 0 && lookup.items.size(last) > stripWidth &&
+        lookup.items.count() > 1 << 15) {
+        std::atomic<bool> allInRange = true;
+        const Index width = lookup.items.size(last);
+        parallelForEach(
+            ceilDivide(width, stripWidth), lookupCost * lookup.items.count() / width * stripWidth, [&](Index strip) {
+                const auto part = [&](const Tensor& all) {
+                    return all.slice(last, strip * stripWidth, std::min(stripWidth, width - strip * stripWidth));
+                };
+                if (!scatterItems({part(lookup.table), part(lookup.indices), part(lookup.items)})) {
+                    allInRange.store(false, std::memory_order_relaxed);
+                }
+            });
+        return allInRange;
+    }
     const Finder finder(lookup);
     const Dims& outer = finder.outer();
     const ItemCopier copier(lookup.items, lookup.table, lookup.items.rank() - outer.size());

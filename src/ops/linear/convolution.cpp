@@ -1,6 +1,7 @@
 #include "ops/linear/convolution.h"
 
 #include "ops/activation/activate.h"
+#include "ops/elementwise/clamp.h"
 #include "ops/linear/gemm.h"
 #include "ops/registry.h"
 #include "ops/rules.h"
@@ -45,10 +46,19 @@ public:
         if (op.BiasTensor) {
             bias_ = ConvolutionShape::of(op).perChannel(*op.BiasTensor);
         }
+        if (op.FusedActivation != nullptr && op.FusedActivation->type() == OperatorType::ElementWiseClip) {
+            const ElementWiseClip clip = ElementWiseClip::from({*op.FusedActivation});
+            if (const PlainClamp<Real> bounds{clip.Min, clip.Max}; !clip.ScaleBias && bounds.isRight()) {
+                clamp_ = bounds;
+            }
+        }
     }
 
     void correlate(const simd::Correlation& correlation, const Tensor& part) const {
         simd::correlateInAnyOrder<Real>(correlation, [&](const simd::CorrelationTile<Real>& tile) {
+            if (finishesInOnePass(tile, part)) {
+                return;
+            }
             if (bias_) {
                 tile.combine(simd::Binary::Add, *bias_);
             }
@@ -68,7 +78,49 @@ public:
     }
 
 private:
+    /// For FLOAT32 lines and the usual activations.
+    bool finishesInOnePass(const simd::CorrelationTile<Real>& tile, const Tensor& part) const {
+        constexpr Index lanes = 16;
+        const bool rectifies =
+            op_.FusedActivation != nullptr && op_.FusedActivation->type() == OperatorType::ActivationRelu;
+        const bool linesJoin = tile.pitch == tile.width && part.stride(4) == tile.width;
+        const Index lines = linesJoin ? 1 : tile.lines;
+        const Index width = linesJoin ? tile.sums.columns : tile.width;
+        if (tile.isTransposed || part.storage != DataType::Float32 || part.stride(5) != 1 || width < lanes ||
+            (op_.FusedActivation != nullptr && !clamp_ && !rectifies)) {
+            return false;
+        }
+        const auto writeAll = [&](const auto activation) {
+            for (Index row = 0; row < tile.sums.rows; ++row) {
+                const Real bias = bias_ ? bias_->load<Real>(bias_->offset + tile.origin[1] * bias_->strides[0] +
+                                                            (tile.origin[2] + row) * bias_->strides[1])
+                                        : -Real{0};
+                float* y = reinterpret_cast<float*>(part.data) + part.offsetOf(tile.origin) + row * part.strides[2];
+                const Real* sums = tile.sums.row(row).data();
+                // The same place in the next row or a few lines on, as the processor follows neither.
+                const Index ahead = (lines > 4 ? 4 * part.strides[4] : part.strides[2]) * Index{sizeof(float)};
+                for (Index line = 0; line < lines; ++line, y += part.strides[4], sums += tile.pitch) {
+                    for (Index next = 0; next < width; next += lanes) {
+                        const Index first = std::min(next, width - lanes);
+                        __builtin_prefetch(
+                            reinterpret_cast<void*>(reinterpret_cast<std::uintptr_t>(y + first) + ahead));
+                        simd::forEachLaneHere(lanes, [=](Index i) {
+                            y[first + i] = static_cast<float>(activation(sums[first + i] + bias));
+                        });
+                    }
+                }
+            }
+        };
+        simd::vectorized([&] {
+            clamp_      ? writeAll(*clamp_)
+            : rectifies ? writeAll([](Real y) { return y > 0 ? y : 0; })
+                        : writeAll([](Real y) { return y; });
+        });
+        return true;
+    }
+
     const Convolution& op_;
+    std::optional<PlainClamp<Real>> clamp_;
     std::optional<Tensor> bias_;
 };
 

@@ -107,12 +107,13 @@ void checkGradient(const Desc& op) {
     requireBroadcastable(op.MeanTensor, op.InputTensor);
 }
 
-/// Loads dy - mean(dy) - c * mean(dy * c) * r^2, where c = input - mean(input): the incoming gradient, less what flows
-/// back through the batch's mean and variance.
+/// Loads dy - c * mean(dy * c) * r^2, where c = input - mean(input), and returns mean(dy). Their difference is the
+/// incoming gradient, less what flows back through the batch's mean and variance.
 template <std::floating_point Real>
-void loadThroughStatistics(Batch<Real>& x, const Arranged& input, const Arranged& dy, PerGroup<Real> r) {
-    x.load(dy);
-    const PerGroup<Real> meanOfDy = mean(x);
+PerGroup<Real> loadThroughStatistics(Batch<Real>& x, const Arranged& input, const Arranged& dy, PerGroup<Real> sumOfDy,
+                                     PerGroup<Real> r) {
+    const PerGroup<Real> meanOfDy = x.perGroup(sumOfDy);
+    meanOfDy /= static_cast<Real>(x.groupLength());
     x.load(input);
     const PerGroup<Real> meanOfInput = mean(x);
     x -= meanOfInput;
@@ -125,7 +126,7 @@ void loadThroughStatistics(Batch<Real>& x, const Arranged& input, const Arranged
     x.load(input);
     rescale(x, meanOfInput, slope);
     x += dy;
-    x -= meanOfDy;
+    return meanOfDy;
 }
 
 template <std::floating_point Real, typename Desc>
@@ -145,14 +146,16 @@ void gradients(const Desc& op) {
         x.storePerGroup(op.OutputScaleGradientTensor, scaleGradient);
 
         x.load(dy);
-        x.storePerGroup(op.OutputBiasGradientTensor, sum(x));
+        const PerGroup<Real> sumOfDy = sum(x);
+        x.storePerGroup(op.OutputBiasGradientTensor, sumOfDy);
 
-        if constexpr (std::is_same_v<Desc, BatchNormalizationTrainingGrad>) {
-            loadThroughStatistics(x, input, dy, r);
-        }
         const PerGroup<Real> factor = x.loadPerGroup(op.ScaleTensor);
         factor *= r;
-        x *= factor;
+        if constexpr (std::is_same_v<Desc, BatchNormalizationTrainingGrad>) {
+            rescale(x, loadThroughStatistics(x, input, dy, sumOfDy, r), factor);
+        } else {
+            x *= factor;
+        }
         x.store(dx);
     });
 }

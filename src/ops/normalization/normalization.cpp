@@ -1,6 +1,7 @@
 // MEAN_VARIANCE_NORMALIZATION in its three versions, and LP_NORMALIZATION.
 #include "ops/normalization/family.h"
 #include "ops/rules.h"
+#include "simd/order.h"
 
 namespace dmlref::ops {
 namespace {
@@ -42,6 +43,25 @@ void checkMeanVariance(const MeanVarianceNormalization2& op) {
     }
 }
 
+/// Whether a scale or bias is the same for every group, as in a layer normalization.
+bool goesByPosition(const std::optional<Arranged>& parameter) {
+    return !parameter || simd::isUniform(parameter->groups);
+}
+
+/// The values of such a parameter.
+template <std::floating_point Real>
+simd::Scratch<Real> byPosition(const std::optional<Arranged>& parameter, Index length, Real absent) {
+    simd::Scratch<Real> values(length);
+    if (parameter) {
+        Tensor positions = parameter->positions;
+        positions.offset = parameter->groups.offset;
+        simd::read(positions, 0, values);
+    } else {
+        simd::assign(values, absent);
+    }
+    return values;
+}
+
 template <std::floating_point Real>
 void normalizeMeanVariance(const MeanVarianceNormalization2& op) {
     const Groups groups(op.InputTensor, op.Axes, Passes::Several);
@@ -49,16 +69,23 @@ void normalizeMeanVariance(const MeanVarianceNormalization2& op) {
     const Arranged target = groups.arranged(op.OutputTensor);
     const std::optional<Arranged> scale = arrangedIfPresent(groups, op.ScaleTensor);
     const std::optional<Arranged> bias = arrangedIfPresent(groups, op.BiasTensor);
+    const bool takesOnePass = (scale || bias) && goesByPosition(scale) && goesByPosition(bias) &&
+                              groups.linesAreGroups() && groups.tileLength() == groups.length();
+    const simd::Scratch<Real> scales = byPosition<Real>(scale, takesOnePass ? groups.length() : 0, 1);
+    const simd::Scratch<Real> biases = byPosition<Real>(bias, scales.size(), -Real{0});
     Batch<Real>::forEach(groups, [&](Batch<Real>& x) {
         x.load(source);
         using Operand = simd::Operand<Real>;
         const Operand centre = op.UseMean ? Operand(mean(x)) : Real{0};
         rescale(x, centre,
                 op.UseVariance ? Operand(inverseDeviation(x, varianceAbout(x, centre), op.Epsilon)) : Real{1});
-        if (scale) {
+        if (takesOnePass) {
+            x.transform([&](GroupTile<Real>& tile) { tile.rescaleByPosition(scales, biases); });
+        }
+        if (scale && !takesOnePass) {
             x *= *scale;
         }
-        if (bias) {
+        if (bias && !takesOnePass) {
             x += *bias;
         }
         activate(op.FusedActivation, op.OutputTensor.type, x);

@@ -85,7 +85,11 @@ void average(const Pooling& pooling, bool includePadding) {
     }
     const Windows windows = pooling.windows().permuted(pooling.axisOrder());
     pooling.reduce<Real>(simd::Reduction::Sum, unchanged, [&](const Box& box, Block<Real> sums) {
-        sums /= divisors<Real>(windows, box, includePadding);
+        if (includePadding) {
+            sums /= divisors<Real>(windows, {box.start, Dims::filled(windows.rank(), 1)}, true)[0];
+        } else {
+            sums /= divisors<Real>(windows, box, false);
+        }
     });
     markUndefinedDivisors(pooling, includePadding);
 }

@@ -112,7 +112,8 @@ void Pooling::reduce(Reduction reduction, FunctionRef<void(Block<T>)> prepare,
     }
     // Neighbouring tiles read their common border twice, so a tile should be several windows large.
     const Index limit = std::clamp(perWindow * 2048, usualTileElements, 4 * mostWindowElements);
-    const Index most = std::clamp(image.sizes.from(2).product(), usualTileElements, limit);
+    const Index most = channelsLast ? std::max(limit, mostWindowElements)
+                                    : std::clamp(image.sizes.from(2).product(), usualTileElements, limit);
     const Dims tile = tileSizes(target.sizes, [&](const Dims& sizes) { return footprint(all, sizes) <= most; });
     const Index elements = footprint(all, tile);
     parallelForTiles(target.sizes, tile, 2 * elements, [&](const Box& box) {

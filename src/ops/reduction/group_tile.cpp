@@ -39,6 +39,21 @@ simd::Lookahead following(simd::Lines<float> lines, Index count) {
     return following(reinterpret_cast<const std::byte*>(lines.data), DataType::Float32, 0, count);
 }
 
+/// to = (from - shift) * scale * scales + biases, where the first two go by line and the others by position
+template <typename T, typename Step, typename From, typename To>
+void rescaleTwice(const simd::Grouped<T>& x, const Step& step, simd::Lines<From> from, simd::Lines<To> to) {
+    simd::vectorized([&] {
+        for (Index line = 0; line < x.lineCount; ++line) {
+            const T shift = step.shift.values != nullptr ? step.shift.values[line] : step.shift.value;
+            const T scale = step.scale.values != nullptr ? step.scale.values[line] : step.scale.value;
+            simd::forEachLaneHere(x.lineLength, [=, values = from.line(line, 0), results = to.line(line, 0),
+                                                 scales = step.scales, biases = step.biases](Index i) {
+                results[i] = static_cast<To>((values[i] - shift) * scale * scales[i] + biases[i]);
+            });
+        }
+    });
+}
+
 } // namespace
 
 template <ComputeType T>
@@ -62,7 +77,15 @@ template <ComputeType T>
 void GroupTile<T>::finishRescale([[maybe_unused]] simd::Lines<float> target) {
     if constexpr (std::floating_point<T>) {
         if (const std::optional<Rescale> step = std::exchange(waiting_, std::nullopt)) {
-            simd::rescale(groupedToOverwrite(), step->shift, step->scale, step->bias, target);
+            const simd::Grouped<T> x = groupedToOverwrite();
+            if (step->scales == nullptr) {
+                return simd::rescale(x, step->shift, step->scale, step->bias, target);
+            }
+            const simd::Lines<T> own{x.data, x.lineLength};
+            const auto into = [&](auto to) {
+                x.source.data != nullptr ? rescaleTwice(x, *step, x.source, to) : rescaleTwice(x, *step, own, to);
+            };
+            target.data != nullptr ? into(target) : into(own);
         }
     }
 }

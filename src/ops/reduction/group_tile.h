@@ -46,6 +46,12 @@ public:
         waiting_ = {shift, scale, bias};
     }
 
+    /// After a rescale without a bias, where lines are whole groups: x = x * scales[position] + biases[position].
+    void rescaleByPosition(simd::Block<T> scales, simd::Block<T> biases) {
+        waiting_->scales = scales.data();
+        waiting_->biases = biases.data();
+    }
+
     /// `visit(T& value, Index groupInBatch, Index position)`, with each group's positions in ascending order.
     template <typename Visit>
     void forEachElement(const Visit& visit) {
@@ -109,6 +115,9 @@ private:
         simd::Operand<T> shift;
         simd::Operand<T> scale;
         simd::Operand<T> bias;
+        /// By position, or null.
+        const T* scales = nullptr;
+        const T* biases = nullptr;
     };
 
     Index count() const { return batch_.count * positions_.count; }

@@ -71,7 +71,7 @@ Groups::Groups(const Dims& sizes, std::span<const Index> axes, Passes passes) : 
 Groups::Groups(const Tensor& input, std::span<const Index> axes, Passes passes) : Groups(input.sizes, axes, passes) {
     const Tensor firsts = arranged(input).groups;
     if (linesAreGroups_ && firsts.stride(-1) == 1) {
-        const Index most = std::min({shortestCrossLine, firsts.size(-1), 2 * largeTile / tileLength_});
+        const Index most = std::min({shortestCrossLine, firsts.size(-1), 8 * largeTile / tileLength_});
         tileWidth_ = std::max(tileWidth_, most);
     }
 }
