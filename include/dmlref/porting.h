@@ -18,6 +18,9 @@
 
 #include <cerrno>
 #include <cstdio>
+#include <cstdlib>
+#include <cstring>
+#include <ctime>
 #include <memory>
 #include <stdexcept>
 #include <string>
@@ -238,6 +241,38 @@ inline DWORD WaitForSingleObjectEx(HANDLE event, DWORD milliseconds, BOOL) {
 // ---- The rest of Win32 and WIL
 
 #define ARRAYSIZE(array) _countof(array)
+
+using byte = unsigned char;
+
+/// In nanoseconds, like the CPU time of ID3D12CommandQueue::GetClockCalibration.
+inline BOOL QueryPerformanceCounter(LARGE_INTEGER* count) {
+    timespec now{};
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    count->QuadPart = now.tv_sec * int64_t{1'000'000'000} + now.tv_nsec;
+    return TRUE;
+}
+
+inline BOOL QueryPerformanceFrequency(LARGE_INTEGER* frequency) {
+    frequency->QuadPart = 1'000'000'000;
+    return TRUE;
+}
+
+#define MEM_COMMIT 0x1000U
+#define MEM_RESERVE 0x2000U
+#define MEM_RELEASE 0x8000U
+#define PAGE_READWRITE 4U
+
+/// Only as an allocator of zeroed pages: any other use fails.
+inline void* VirtualAlloc(const void* address, size_t size, DWORD type, DWORD protection) {
+    void* pages = nullptr;
+    const bool isPlain = address == nullptr && (type & ~MEM_RESERVE) == MEM_COMMIT && protection == PAGE_READWRITE;
+    return isPlain && posix_memalign(&pages, sysconf(_SC_PAGESIZE), size) == 0 ? std::memset(pages, 0, size) : nullptr;
+}
+
+inline BOOL VirtualFree(void* pages, size_t, DWORD type) {
+    std::free(type == MEM_RELEASE ? pages : nullptr);
+    return type == MEM_RELEASE;
+}
 
 /// There is no debugger to tell.
 inline void OutputDebugStringA(const char*) {}

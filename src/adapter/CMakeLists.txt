@@ -13,7 +13,8 @@ set_target_properties(dmlref_dxgi PROPERTIES INSTALL_RPATH "$ORIGIN")
 
 # The names under which a Windows program asks for what is in dmlref/porting.h.
 set(DMLREF_PORTING_DIR ${PROJECT_BINARY_DIR}/porting CACHE INTERNAL "")
-foreach(name windows Windows initguid dxgi dxgi1_2 dxgi1_3 dxgi1_4 dxgi1_5 dxgi1_6 dxgidebug wil/result wil/resource)
+foreach(name windows Windows initguid wrl d3d12 dxgi dxgi1_2 dxgi1_3 dxgi1_4 dxgi1_5 dxgi1_6 dxgidebug wil/result
+    wil/resource)
   file(CONFIGURE OUTPUT ${DMLREF_PORTING_DIR}/${name}.h CONTENT "#include <dmlref/porting.h>\n")
 endforeach()
 add_library(dmlref_porting INTERFACE)

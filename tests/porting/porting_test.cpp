@@ -73,3 +73,24 @@ TEST_CASE("an event resets itself, unless it is reset by hand") {
     CHECK(WaitForSingleObject(manual.get(), 0) == WAIT_TIMEOUT);
     CHECK(WaitForSingleObject(nullptr, INFINITE) == WAIT_FAILED);
 }
+
+TEST_CASE("the performance counter is the queue's clock, and VirtualAlloc gives zeroed pages") {
+    ComPtr<ID3D12Device> device;
+    ComPtr<ID3D12CommandQueue> queue;
+    const D3D12_COMMAND_QUEUE_DESC desc{};
+    THROW_IF_FAILED(D3D12CreateDevice(nullptr, D3D_FEATURE_LEVEL_11_0, IID_PPV_ARGS(&device)));
+    THROW_IF_FAILED(device->CreateCommandQueue(&desc, IID_PPV_ARGS(&queue)));
+    LARGE_INTEGER before{};
+    LARGE_INTEGER after{};
+    UINT64 gpu = 0;
+    UINT64 cpu = 0;
+    QueryPerformanceCounter(&before);
+    queue->GetClockCalibration(&gpu, &cpu);
+    QueryPerformanceCounter(&after);
+    CHECK((before.QuadPart <= static_cast<INT64>(cpu) && static_cast<INT64>(cpu) <= after.QuadPart));
+
+    auto* pages = static_cast<byte*>(VirtualAlloc(nullptr, 5000, MEM_COMMIT | MEM_RESERVE, PAGE_READWRITE));
+    CHECK((reinterpret_cast<uintptr_t>(pages) % 4096 == 0 && pages[4999] == 0));
+    CHECK(VirtualFree(pages, 0, MEM_RELEASE));
+    CHECK(VirtualAlloc(nullptr, 5000, MEM_RESERVE, PAGE_READWRITE) == nullptr);
+}
