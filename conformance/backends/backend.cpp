@@ -3,6 +3,7 @@
 #include "backends/devices.h"
 #include "backends/directml_backend.h"
 #include "backends/runner_backend.h"
+#include "core/console.h"
 #include "core/settings.h"
 #include "format/names.h"
 
@@ -22,7 +23,7 @@ public:
 private:
     void set(const std::string& value) const {
 #ifdef _WIN32
-        _putenv_s(name_, value.c_str());
+        _wputenv_s(toWide(name_).c_str(), toWide(value).c_str());
 #else
         value.empty() ? unsetenv(name_) : setenv(name_, value.c_str(), 1);
 #endif
@@ -48,7 +49,7 @@ Options BackendOptions::options() {
         {"--backend", &backend, "reference, directml (with --library), or the command that starts a runner", "NAME"},
         {"--library", &library, "For directml: the DirectML library to load", "PATH"},
         {"--adapter", &adapter, "For directml: warp, or a part of an adapter's name (default: the first)", "NAME"},
-        {"--debug-layer", &debugLayer, "Create the DirectML device with its debug layer"},
+        {"--debug-layer", &debugLayer, "Turn on DirectML's and Direct3D's debug layers, and show what they say"},
         {"--timeout", &timeoutSeconds, "For a runner: the time that one case may take", "SECONDS"},
     };
 }
@@ -98,7 +99,8 @@ std::unique_ptr<DirectMlBackend> BackendOptions::openDirectMl(Index maxCaseBytes
 std::unique_ptr<Backend> openStrictReference(Index maxCaseBytes) {
     const auto open = [] {
         const HiddenVariable hidden[] = {HiddenVariable("DMLREF_PRECISION"), HiddenVariable("DMLREF_ADAPTER"),
-                                         HiddenVariable("DMLREF_CAPTURE"), HiddenVariable("DMLREF_FEATURE_LEVEL")};
+                                         HiddenVariable("DMLREF_CAPTURE"), HiddenVariable("DMLREF_FEATURE_LEVEL"),
+                                         HiddenVariable("DMLREF_DEBUG")};
         return openReference(false);
     };
     return DirectMlBackend::make(open, true, maxCaseBytes);

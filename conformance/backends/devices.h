@@ -7,6 +7,7 @@
 #include <DirectML.h>
 
 #include <string>
+#include <vector>
 
 namespace dmlref::conformance {
 
@@ -24,5 +25,9 @@ Devices openReference(bool debugLayer);
 
 /// Any DirectML library, over the system's Direct3D 12. Called again after a device removal.
 Devices openDirectMl(const std::string& library, const std::string& adapter, bool debugLayer);
+
+/// The errors and warnings that Direct3D's debug layer has collected since the last call. Real DirectML's are among
+/// them.
+std::vector<std::string> takeDebugMessages(ID3D12Device* device);
 
 } // namespace dmlref::conformance

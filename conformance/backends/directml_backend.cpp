@@ -18,7 +18,7 @@ Result failure(const Case& testCase, HRESULT code, std::string message) {
     return {.name = testCase.name, .error = format::hresultName(code), .message = std::move(message)};
 }
 
-/// While it lives, collects what dmlref's library would print: the reason for a refusal belongs in the result.
+/// While it lives, collects what the libraries say: the reason for a refusal belongs in the result.
 class LibraryMessages {
 public:
     LibraryMessages() { dmlrefSetMessageHandler(collect, this); }
@@ -27,13 +27,18 @@ public:
 
     ~LibraryMessages() {
         dmlrefSetMessageHandler(nullptr, nullptr);
+        readDebugLayer();
         for (const std::string& message : messages_) {
             warn(message);
         }
     }
 
+    /// Its debug layer is heard too, and it stays alive for that.
+    void listenTo(ID3D12Device* device) { device_ = device; }
+
     /// The first message, which is then not printed.
     std::string takeOr(std::string fallback) {
+        readDebugLayer();
         if (!messages_.empty()) {
             fallback = std::move(messages_.front());
             messages_.erase(messages_.begin());
@@ -42,10 +47,17 @@ public:
     }
 
 private:
+    void readDebugLayer() {
+        for (std::string& text : takeDebugMessages(device_.Get())) {
+            messages_.push_back(std::move(text));
+        }
+    }
+
     static void collect(void* context, const char* where, const char* message) {
         static_cast<LibraryMessages*>(context)->messages_.push_back(fmt::format("{}: {}", where, message));
     }
 
+    ComPtr<ID3D12Device> device_;
     std::vector<std::string> messages_;
 };
 
@@ -143,6 +155,7 @@ private:
             if (const auto& extensible = session_->devices().extensible; extensible != nullptr) {
                 extensible->setExtensions(testCase.extensions());
             }
+            messages.listenTo(session_->devices().d3d12.Get());
             IDMLDevice* device = session_->devices().dml.Get();
             ComPtr<IDMLCompiledOperator> compiled = testCase.desc
                                                         ? compile(device, *testCase.desc, testCase.executionFlags)

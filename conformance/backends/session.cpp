@@ -16,11 +16,21 @@ DML_BUFFER_BINDING wholeOf(ID3D12Resource* buffer) {
     return {buffer, 0, buffer == nullptr ? 0 : com::descOf(buffer).Width};
 }
 
+/// A device below level 11_0, such as an NPU, has no direct queue.
+D3D12_COMMAND_LIST_TYPE queueTypeFor(ID3D12Device* device) {
+    constexpr D3D_FEATURE_LEVEL graphics = D3D_FEATURE_LEVEL_11_0;
+    D3D12_FEATURE_DATA_FEATURE_LEVELS levels{1, &graphics};
+    const bool hasGraphics =
+        SUCCEEDED(device->CheckFeatureSupport(D3D12_FEATURE_FEATURE_LEVELS, &levels, sizeof levels)) &&
+        levels.MaxSupportedFeatureLevel >= graphics;
+    return hasGraphics ? D3D12_COMMAND_LIST_TYPE_DIRECT : D3D12_COMMAND_LIST_TYPE_COMPUTE;
+}
+
 } // namespace
 
 Session::Session(Devices devices) : devices_(std::move(devices)) {
     ID3D12Device* device = devices_.d3d12.Get();
-    const D3D12_COMMAND_QUEUE_DESC queue{.Type = D3D12_COMMAND_LIST_TYPE_DIRECT};
+    const D3D12_COMMAND_QUEUE_DESC queue{.Type = queueTypeFor(device)};
     check(device->CreateCommandQueue(&queue, IID_PPV_ARGS(&queue_)), "CreateCommandQueue");
     check(device->CreateCommandAllocator(queue.Type, IID_PPV_ARGS(&allocator_)), "CreateCommandAllocator");
     check(device->CreateCommandList(0, queue.Type, allocator_.Get(), nullptr, IID_PPV_ARGS(&list_)),

@@ -1,5 +1,7 @@
 #include "command/terminal.h"
 
+#include "core/console.h"
+
 #include <algorithm>
 #include <atomic>
 #include <cctype>
@@ -23,7 +25,7 @@ std::atomic<int> outputError;
 std::atomic<bool> interrupted;
 
 void write(std::FILE* stream, std::string_view text) {
-    const bool isWritten = std::fwrite(text.data(), 1, text.size(), stream) == text.size() && std::fflush(stream) == 0;
+    const bool isWritten = writeText(stream, text) && std::fflush(stream) == 0;
     if (!isWritten && stream == stdout) {
         outputError = errno;
     }

@@ -39,10 +39,8 @@ public:
             throwIfInterrupted();
             try {
                 format::Case testCase = suite.load(entry);
-                const bool isExtended = testCase.extensions() == Extensions::Allowed;
-                const std::string lacking = testCase.graph ? "a graph" : isExtended ? extensionIn(*testCase.desc) : "";
-                if (!lacking.empty()) {
-                    warn(fmt::format("{}: left out, as a DxDispatch model cannot hold {}", entry.name, lacking));
+                if (const std::string reason = dxdispatch::whyNoModel(testCase); !reason.empty()) {
+                    warn(fmt::format("{}: left out, as {}", entry.name, reason));
                     ++leftOut;
                     continue;
                 }

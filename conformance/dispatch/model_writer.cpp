@@ -29,6 +29,19 @@ std::string scalarUnionJson(Scalar value) {
     return JsonObject().add(value.type == DataType::Float32 ? "Float32" : "Float64", format::jsonNumber(value)).text();
 }
 
+/// DxDispatch would work the size of a 4-bit tensor out as 0.
+std::string tensorJson(const TensorDesc& tensor) {
+    const format::Json asInCase = format::Json::parse(format::tensorDescJson(tensor));
+    JsonObject object;
+    for (const std::string& key : asInCase.keys()) {
+        object.add(key, asInCase[key].dump());
+    }
+    if (bitsOf(tensor.type) == 4 && !asInCase.find("TotalTensorSizeInBytes")) {
+        object.add("TotalTensorSizeInBytes", std::to_string(tensor.totalBytes));
+    }
+    return object.text();
+}
+
 std::string descJson(const OperatorDesc& desc, int indent) {
     const format::Json asInCase = format::Json::parse(format::operatorDescJson(desc));
     JsonObject object;
@@ -38,6 +51,12 @@ std::string descJson(const OperatorDesc& desc, int indent) {
         if (field.kind == FieldKind::Scalar && value->isText()) {
             const auto type = static_cast<DataType>(desc.fields[desc.schema->scalarTypeField()].integers[0]);
             object.add(field.name, scalarUnionJson(value->scalar(bitsOf(type) == 0 ? DataType::Float64 : type)));
+        } else if (!desc.fields[index].tensors.empty()) {
+            std::vector<std::string> tensors;
+            for (const TensorDesc& tensor : desc.fields[index].tensors) {
+                tensors.push_back(tensorJson(tensor));
+            }
+            object.add(field.name, field.isArray() ? format::jsonList(tensors) : tensors[0]);
         } else if (value || field.isArray()) {
             object.add(field.name, value ? value->dump() : "[]");
         }
@@ -94,8 +113,7 @@ public:
 private:
     struct BoundField {
         std::vector<std::string> sources;
-        bool hasOwned = false;
-        bool hasUnowned = false;
+        bool isOwned = false;
     };
 
     /// DxDispatch knows an operator that was renamed only by its older name.
@@ -166,14 +184,14 @@ private:
         BoundField& field = fields_[slot.field];
         field.sources.push_back(offsetIn(resource) == 0 ? format::jsonString(resource)
                                                         : atOffset.add("elementSizeInBytes", "1").text());
-        (slot.tensor->ownedByDml() ? field.hasOwned : field.hasUnowned) = true;
+        field.isOwned = slot.tensor->ownedByDml();
     }
 
     std::string bindingsJson(bool ofOwned) const {
         JsonObject bindings;
         for (const auto& [index, field] : fields_) {
             const FieldSchema& schema = case_.desc->schema->fields[index];
-            if (ofOwned ? field.hasOwned : field.hasUnowned) {
+            if (field.isOwned == ofOwned) {
                 bindings.add(schema.name, schema.isArray() ? format::jsonList(field.sources) : field.sources[0]);
             }
         }
@@ -189,6 +207,40 @@ private:
 };
 
 } // namespace
+
+std::string whyNoModel(const format::Case& testCase) {
+    if (!testCase.desc) {
+        return "a DxDispatch model cannot hold a graph";
+    }
+    const OperatorDesc& desc = *testCase.desc;
+    if (testCase.extensions() == Extensions::Allowed) {
+        return "a DxDispatch model cannot hold " + extensionIn(desc);
+    }
+    if (desc.type() == OperatorType::Fold || desc.type() == OperatorType::Unfold ||
+        desc.type() == OperatorType::Resample3) {
+        return fmt::format("DxDispatch does not know {}", desc.schema->name);
+    }
+    for (std::size_t index = 0; index < desc.fields.size(); ++index) {
+        const FieldSchema& field = desc.schema->fields[index];
+        const FieldValue& value = desc.fields[index];
+        if (field.kind == FieldKind::Enum) {
+            const Index choice = value.integers[0];
+            if (choice < 0 || choice >= std::ssize(field.enumeration->values) ||
+                field.enumeration->nameOf(choice) == "WRAP") {
+                return fmt::format("DxDispatch does not know the {} {}", field.name, field.enumeration->nameOf(choice));
+            }
+        }
+        if (field.isTensor() && !field.optional && !field.isArray() && value.tensors.empty()) {
+            return fmt::format("DxDispatch cannot leave {} out", field.name);
+        }
+        const auto owned = std::count_if(value.tensors.begin(), value.tensors.end(),
+                                         [](const TensorDesc& tensor) { return tensor.ownedByDml(); });
+        if (testCase.error.empty() && owned != 0 && owned != std::ssize(value.tensors)) {
+            return fmt::format("DxDispatch binds all of {} at once, and only some are OWNED_BY_DML", field.name);
+        }
+    }
+    return "";
+}
 
 void writeModel(const format::Path& path, const format::Case& testCase, const format::Buffers& expected) {
     ModelWriter writer(path, testCase);

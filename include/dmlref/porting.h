@@ -165,6 +165,7 @@ extern "C" HRESULT CreateDXGIFactory2(UINT flags, REFIID iid, void** factory);
 
 // ---- Events. A handle is an eventfd, as under WSL; above its number, a bit says that it is reset by hand.
 
+#define INVALID_HANDLE_VALUE (reinterpret_cast<HANDLE>(-1))
 #define INFINITE 0xFFFFFFFFU
 #define WAIT_OBJECT_0 0U
 #define WAIT_TIMEOUT 258U

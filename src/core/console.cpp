@@ -7,17 +7,16 @@
 
 namespace dmlref {
 
-void writeText(std::FILE* stream, std::string_view text) {
+bool writeText(std::FILE* stream, std::string_view text) {
 #ifdef _WIN32
     const auto console = reinterpret_cast<HANDLE>(_get_osfhandle(_fileno(stream)));
     if (DWORD unused = 0; GetConsoleMode(console, &unused) != 0) {
         const std::wstring wide = toWide(text);
         std::fflush(stream);
-        WriteConsoleW(console, wide.data(), static_cast<DWORD>(wide.size()), &unused, nullptr);
-        return;
+        return WriteConsoleW(console, wide.data(), static_cast<DWORD>(wide.size()), &unused, nullptr) != 0;
     }
 #endif
-    std::fwrite(text.data(), 1, text.size(), stream);
+    return std::fwrite(text.data(), 1, text.size(), stream) == text.size();
 }
 
 #ifdef _WIN32

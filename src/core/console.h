@@ -7,8 +7,8 @@
 
 namespace dmlref {
 
-/// A file or pipe gets the bytes; a Windows console gets the characters.
-void writeText(std::FILE* stream, std::string_view text);
+/// A file or pipe gets the bytes; a Windows console gets the characters. False if that failed.
+bool writeText(std::FILE* stream, std::string_view text);
 
 #ifdef _WIN32
 std::wstring toWide(std::string_view text);

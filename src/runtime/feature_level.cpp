@@ -17,6 +17,30 @@ constexpr TypeLevel typeLevels[] = {
 #include "runtime/type_levels.inc"
 };
 
+/// A row of data/rank_levels.json, for one operator.
+struct RankLevel {
+    OperatorType type;
+    /// -1 for every tensor.
+    Index field;
+    /// One bit per rank.
+    std::uint32_t ranks;
+    std::uint32_t level;
+};
+
+constexpr RankLevel rankLevels[] = {
+#include "runtime/rank_levels.inc"
+};
+
+std::uint32_t levelOfRank(const OperatorDesc& desc, Index field, std::size_t rank) {
+    std::uint32_t level = 0;
+    for (const RankLevel& row : rankLevels) {
+        if (row.type == desc.type() && (row.field < 0 || row.field == field) && (row.ranks >> rank & 1) != 0) {
+            level = std::max(level, row.level);
+        }
+    }
+    return level;
+}
+
 std::uint32_t levelOfType(const OperatorDesc& desc, Index field, DataType type) {
     std::uint32_t level = featureLevelOf(type);
     for (const TypeLevel& row : typeLevels) {
@@ -46,7 +70,7 @@ void addFields(const OperatorDesc& desc, Need& need) {
         const FieldValue& value = desc.fields[index];
         for (const TensorDesc& tensor : value.tensors) {
             need.raise(levelOfType(desc, index, tensor.type), fmt::format("{}.DataType {}", field.name, tensor.type));
-            need.raise(tensor.sizes.size() > 5 ? 0x3000 : 0,
+            need.raise(levelOfRank(desc, index, tensor.sizes.size()),
                        fmt::format("{}.DimensionCount {}", field.name, tensor.sizes.size()));
         }
         for (const OperatorDesc& activation : value.activations) {

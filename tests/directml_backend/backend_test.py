@@ -38,14 +38,15 @@ CASES = [
     case("7-newer-operator", "ACTIVATION_GELU", UNARY),
     case("8-unsupported-type", "ELEMENT_WISE_IDENTITY", UNARY, "UINT64"),
     case("9-extension", "ELEMENT_WISE_MULTIPLY", BINARY, "BFLOAT16"),
+    case("a-refused", "ELEMENT_WISE_FLOOR", UNARY),
 ]
 
 
-def check(library, adapter=ARGUMENTS.adapter, cases=CASES):
+def check(library, adapter=ARGUMENTS.adapter, cases=CASES, more=()):
     """The finished process, and the report if there is one."""
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "cases.json").write_text(json.dumps({"format": "dmlref-cases/1", "cases": cases}))
-        flags = ["--backend", "directml", "--library", library, "--adapter", adapter, "--report", "report.json"]
+        flags = ["--backend", "directml", "--library", library, "--adapter", adapter, "--report", "report.json", *more]
         done = subprocess.run(
             [*ARGUMENTS.dmlref, "check", "cases.json", *flags], cwd=folder, capture_output=True, text=True, timeout=300
         )
@@ -63,7 +64,7 @@ class DirectMlBackendTest(unittest.TestCase):
         done, report = check(ARGUMENTS.faulty_library)
         self.assertEqual(done.returncode, 1, done.stdout + done.stderr)
         rows = report["cases"]
-        expected = ["pass", "fail", "fail", "pass", "fail", "pass", "skip", "skip", "skip"]
+        expected = ["pass", "fail", "fail", "pass", "fail", "pass", "skip", "skip", "skip", "fail"]
         self.assertEqual([row["status"] for row in rows], expected, done.stdout + done.stderr)
         for index, words in {2: "DEVICE_REMOVED", 4: "DEVICE_REMOVED", 6: "feature level 5", 7: "UINT64"}.items():
             self.assertIn(words, json.dumps(rows[index]))
@@ -76,6 +77,13 @@ class DirectMlBackendTest(unittest.TestCase):
 
     def test_its_own_preset_is_the_default(self):
         self.assertIn("profile directml", check(ARGUMENTS.library, cases=CASES[:1])[1]["criterion"])
+
+    @unittest.skipUnless(ARGUMENTS.adapter == "host", "Wine's Direct3D 12 has no debug layer")
+    def test_the_debug_layer_tells_why_a_library_refused(self):
+        done, report = check(ARGUMENTS.faulty_library, more=["--debug-layer"])
+        self.assertIn("no floors today", json.dumps(report["cases"][9]))
+        self.assertNotIn("chatter", done.stdout + done.stderr)
+        self.assertNotIn("no floors today", json.dumps(check(ARGUMENTS.faulty_library)[1]))
 
     def test_bad_usage_is_explained(self):
         for library, adapter, words in [

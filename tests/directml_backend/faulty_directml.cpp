@@ -2,6 +2,7 @@
 // - ELEMENT_WISE_ADD subtracts;
 // - ELEMENT_WISE_BIT_NOT writes only the first row of its 2 x 2 output;
 // - ELEMENT_WISE_ABS removes the Direct3D 12 device, and ELEMENT_WISE_CEIL the DirectML one;
+// - it refuses ELEMENT_WISE_FLOOR, and like Microsoft's says why only to Direct3D's debug layer;
 // - it claims feature level 4.0, and no UINT64.
 #include "com/object.h"
 #include "d3d12/shared/methods.h"
@@ -34,6 +35,13 @@ public:
             changed.Desc = &firstRow;
         }
         lastType_ = desc->Type;
+        if (desc->Type == DML_OPERATOR_ELEMENT_WISE_FLOOR) {
+            if (ComPtr<ID3D12InfoQueue> queue; SUCCEEDED(sound_->GetParentDevice(IID_PPV_ARGS(&queue)))) {
+                queue->AddApplicationMessage(D3D12_MESSAGE_SEVERITY_INFO, "chatter");
+                queue->AddApplicationMessage(D3D12_MESSAGE_SEVERITY_ERROR, "no floors today");
+            }
+            return E_INVALIDARG;
+        }
         return sound_->CreateOperator(&changed, iid, result);
     }
 
@@ -88,10 +96,11 @@ private:
 
 } // namespace
 
-DMLREF_EXPORT HRESULT DMLCreateDevice(ID3D12Device* parent, DML_CREATE_DEVICE_FLAGS flags, REFIID iid, void** result) {
+DMLREF_EXPORT HRESULT DMLCreateDevice(ID3D12Device* parent, DML_CREATE_DEVICE_FLAGS, REFIID iid, void** result) {
     return com::create("DMLCreateDevice", iid, result, [&] {
         ComPtr<IDMLDevice> sound;
-        com::check(DMLCreateDevice1(parent, flags, DML_FEATURE_LEVEL_1_0, IID_PPV_ARGS(&sound)), "DMLCreateDevice1");
+        com::check(DMLCreateDevice1(parent, DML_CREATE_DEVICE_FLAG_NONE, DML_FEATURE_LEVEL_1_0, IID_PPV_ARGS(&sound)),
+                   "DMLCreateDevice1");
         return com::make<FaultyDevice>(sound);
     });
 }

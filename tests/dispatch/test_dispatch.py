@@ -2,6 +2,7 @@
 
 import ast
 import json
+import math
 import os
 import re
 import shlex
@@ -298,7 +299,7 @@ class Export(InFolder):
     def test_the_shipped_suite_gives_the_same_results_as_models(self):
         paths = self.dmlref("export", "--out", "models").stdout.splitlines()
         models = {path: json.loads((self.folder / path).read_text()) for path in paths}
-        self.assertEqual(len({name for model in models.values() for name in model["dispatchables"]}), 177)
+        self.assertEqual(len({name for model in models.values() for name in model["dispatchables"]}), 174)
         valid = [path for path, model in models.items() if model["commands"]]
         result = self.dmlref("dispatch", *valid, "--out", "results")
         self.assertEqual(result.stderr, "")
@@ -322,6 +323,23 @@ class Export(InFolder):
         self.dmlref("dispatch", paths[0])
         _, data = read_npy(self.folder / "---a.OutputTensor.npy")
         self.assertEqual(struct.unpack("<2004f", data), (0, 0, 0, 0, *range(-1, -2001, -1)))
+
+    def test_a_model_states_the_size_of_a_4_bit_tensor(self):
+        [path] = self.dmlref("export", "--case", "DEQUANTIZE/int4-float32", "--out", "models").stdout.splitlines()
+        desc = json.loads((self.folder / path).read_text())["dispatchables"]["DEQUANTIZE"]["desc"]
+        for packed in desc["InputTensor"], desc["QuantizationTensors"][1]:
+            self.assertEqual(packed["TotalTensorSizeInBytes"], math.ceil(math.prod(packed["Sizes"]) / 8) * 4)
+
+    def test_what_dxdispatch_cannot_read_is_left_out_with_the_reason(self):
+        reasons = {
+            "PADDING/11-wrap-float32-1d-packed": "does not know the PaddingMode WRAP",
+            "JOIN/05-float64-3d-owned": "only some are OWNED_BY_DML",
+            "FOLD/invalid-channels": "does not know FOLD",
+        }
+        for name, reason in reasons.items():
+            result = self.dmlref("export", "--case", name, "--out", "models", status=2)
+            self.assertIn(reason, result.stderr)
+        self.assertFalse((self.folder / "models").exists())
 
     def test_an_infinite_scalar_takes_the_form_that_dxdispatch_reads(self):
         desc = {"OutputTensor": tensor(1, "FLOAT16"), "ValueDataType": "FLOAT16", "Value": "-inf"}

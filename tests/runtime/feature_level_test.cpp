@@ -71,6 +71,16 @@ TEST_CASE("no level has the extensions: a program is refused them, as DirectML r
     checkMessage({"BTensor.DataType is FLOAT16"});
 }
 
+TEST_CASE("older levels had narrower ranks") {
+    using enum OperatorType;
+    constexpr DataType type = DataType::Float32;
+    checkLevel(uniform(ElementWiseAdd, type, {1, 1}), "2_1", "3_0", "ATensor.DimensionCount 2");
+    checkLevel(uniform(ActivationIdentity, type, {1, 1, 1, 1, 1}), "1_0", "2_0", "InputTensor.DimensionCount 5");
+    checkLevel(uniform(Cast, type, {1, 1, 1, 1, 1, 1}), "3_0", "3_1", "InputTensor.DimensionCount 6");
+    const TensorDesc matrix = floatTensor({1, 1});
+    checkLevel(descOf(Gemm, {matrix, matrix, std::nullopt, matrix}), "3_1", "4_0", "ATensor.DimensionCount 2");
+}
+
 TEST_CASE("graphs need level 2_1, and constant nodes 6_2") {
     const ScopedVariable cap("DMLREF_FEATURE_LEVEL", "6_1");
     Session session;

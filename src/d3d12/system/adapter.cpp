@@ -2,6 +2,7 @@
 
 #include "com/errors.h"
 #include "com/identity.h"
+#include "core/console.h"
 
 #ifdef _WIN32
 #include <dxgi1_4.h>
@@ -26,20 +27,60 @@ std::string quote(std::string_view text) {
 
 #ifdef _WIN32
 
-Library loadFromSystemFolder(const char* name) {
+std::string inSystemFolder(const char* name) {
     wchar_t folder[MAX_PATH] = {};
     GetSystemDirectoryW(folder, MAX_PATH);
-    return Library(com::toUtf8(folder) + '\\' + name);
+    return com::toUtf8(folder) + '\\' + name;
 }
 
-std::string nameOf(IDXGIAdapter1* adapter) {
+struct Adapter {
+    ComPtr<IUnknown> object;
+    std::string name;
+    bool hasGraphics = true;
+};
+
+Adapter adapterOf(IDXGIAdapter1* adapter) {
     DXGI_ADAPTER_DESC1 desc{};
     com::check(adapter->GetDesc1(&desc), "IDXGIAdapter1::GetDesc1");
-    return com::toUtf8(desc.Description);
+    return {adapter, com::toUtf8(desc.Description)};
 }
 
-ComPtr<IDXGIAdapter1> findAdapter(std::string_view field, std::string_view wanted) {
-    static const Library dxgi = loadFromSystemFolder("dxgi.dll");
+/// DXGI does not list these. Wine and Windows before version 2004 have no DXCore.
+std::vector<Adapter> adaptersWithoutGraphics() {
+    constexpr GUID graphics{0x0c9ece4d, 0x2f6e, 0x4f01, {0x8c, 0x96, 0xe8, 0x9e, 0x33, 0x1b, 0x47, 0xb1}};
+    constexpr GUID compute{0x248e2800, 0xa793, 0x4724, {0xab, 0xaa, 0x23, 0xa6, 0xde, 0x1b, 0xe0, 0x90}};
+    constexpr GUID machineLearning{0xb71b0d41, 0x1088, 0x422f, {0xa2, 0x7c, 0x02, 0x50, 0xb7, 0xd3, 0xa9, 0x88}};
+    std::vector<Adapter> adapters;
+    if (GetFileAttributesW(toWide(inSystemFolder("dxcore.dll")).c_str()) == INVALID_FILE_ATTRIBUTES) {
+        return adapters;
+    }
+    static const Library dxcore(inSystemFolder("dxcore.dll"));
+    ComPtr<IDXCoreAdapterFactory> factory;
+    com::check(
+        dxcore.function<HRESULT(REFIID, void**)>("DXCoreCreateAdapterFactory")(IID_PPV_ARGS(factory.GetAddressOf())),
+        "the system's DXCoreCreateAdapterFactory");
+    // An adapter with both attributes comes twice, and chooseAdapter takes the first of equal names.
+    for (const GUID& attribute : {machineLearning, compute}) {
+        ComPtr<IDXCoreAdapterList> list;
+        com::check(factory->CreateAdapterList(1, &attribute, list.GetAddressOf()), "CreateAdapterList");
+        for (uint32_t index = 0; index < list->GetAdapterCount(); ++index) {
+            ComPtr<IDXCoreAdapter> adapter;
+            size_t size = 0;
+            com::check(list->GetAdapter(index, adapter.GetAddressOf()), "IDXCoreAdapterList::GetAdapter");
+            com::check(adapter->GetPropertySize(DXCoreAdapterProperty::DriverDescription, &size), "GetPropertySize");
+            std::vector<char> name(size + 1);
+            com::check(adapter->GetProperty(DXCoreAdapterProperty::DriverDescription, size, name.data()),
+                       "GetProperty");
+            if (!adapter->IsAttributeSupported(graphics)) {
+                adapters.push_back({adapter.Get(), name.data(), false});
+            }
+        }
+    }
+    return adapters;
+}
+
+Adapter findAdapter(std::string_view field, std::string_view wanted) {
+    static const Library dxgi(inSystemFolder("dxgi.dll"));
     ComPtr<IDXGIFactory4> factory;
     com::check(dxgi.function<decltype(CreateDXGIFactory1)>("CreateDXGIFactory1")(IID_PPV_ARGS(factory.GetAddressOf())),
                "the system's CreateDXGIFactory1");
@@ -48,20 +89,26 @@ ComPtr<IDXGIAdapter1> findAdapter(std::string_view field, std::string_view wante
         const HRESULT code = factory->EnumWarpAdapter(IID_PPV_ARGS(adapter.GetAddressOf()));
         if (code != E_NOTIMPL) {
             com::check(code, "IDXGIFactory4::EnumWarpAdapter");
-            return adapter;
+            return adapterOf(adapter.Get());
         }
         com::check(factory->EnumAdapters1(0, adapter.GetAddressOf()), "IDXGIFactory1::EnumAdapters1");
-        com::report(field, "Wine has no WARP, so " + quote(nameOf(adapter.Get())) + " stands in for it");
-        return adapter;
+        Adapter first = adapterOf(adapter.Get());
+        com::report(field, "Wine has no WARP, so " + quote(first.name) + " stands in for it");
+        return first;
     }
-    std::vector<ComPtr<IDXGIAdapter1>> adapters;
-    std::vector<std::string> names;
+    std::vector<Adapter> adapters;
     while (SUCCEEDED(factory->EnumAdapters1(static_cast<UINT>(adapters.size()), adapter.ReleaseAndGetAddressOf()))) {
-        adapters.push_back(adapter);
-        names.push_back(nameOf(adapter.Get()));
+        adapters.push_back(adapterOf(adapter.Get()));
+    }
+    for (Adapter& other : adaptersWithoutGraphics()) {
+        adapters.push_back(std::move(other));
     }
     if (adapters.empty()) {
         throw com::Error(DXGI_ERROR_UNSUPPORTED, "the system has no adapter (Wine needs a display for one)");
+    }
+    std::vector<std::string> names;
+    for (const Adapter& each : adapters) {
+        names.push_back(each.name);
     }
     return adapters[wanted.empty() ? 0 : chooseAdapter(names, wanted, field)];
 }
@@ -103,19 +150,28 @@ size_t chooseAdapter(std::span<const std::string> names, std::string_view wanted
 #ifdef _WIN32
 
 const Library& systemD3d12(std::string_view, std::string_view) {
-    static const Library library = loadFromSystemFolder("d3d12.dll");
+    static const Library library(inSystemFolder("d3d12.dll"));
     if (library.find("dmlrefCreateBridgeDevice") != nullptr) {
         throw com::Error(DXGI_ERROR_UNSUPPORTED, "the system folder's d3d12.dll is dmlref's: it has no real device");
     }
     return library;
 }
 
-SystemDevice openSystemDevice(std::string_view field, std::string_view adapter, D3D_FEATURE_LEVEL minimumLevel) {
+SystemDevice openSystemDevice(std::string_view field, std::string_view adapter,
+                              std::optional<D3D_FEATURE_LEVEL> minimumLevel) {
     const auto createDevice = systemD3d12(field, adapter).function<decltype(D3D12CreateDevice)>("D3D12CreateDevice");
-    const ComPtr<IDXGIAdapter1> found = findAdapter(field, adapter);
-    SystemDevice result{nullptr, nameOf(found.Get())};
-    com::check(createDevice(found.Get(), minimumLevel, IID_PPV_ARGS(result.device.GetAddressOf())),
-               "the system's D3D12CreateDevice on " + quote(result.adapterName));
+    const Adapter found = findAdapter(field, adapter);
+    SystemDevice result{nullptr, found.name};
+    const auto createAt = [&](D3D_FEATURE_LEVEL level) {
+        return createDevice(found.object.Get(), level, IID_PPV_ARGS(result.device.GetAddressOf()));
+    };
+    HRESULT code =
+        createAt(minimumLevel.value_or(found.hasGraphics ? D3D_FEATURE_LEVEL_11_0 : D3D_FEATURE_LEVEL_1_0_CORE));
+    if (FAILED(code) && !minimumLevel && !found.hasGraphics) {
+        // 1_0_GENERIC, which runtimes that have it give to adapters without shaders.
+        code = createAt(static_cast<D3D_FEATURE_LEVEL>(0x100));
+    }
+    com::check(code, "the system's D3D12CreateDevice on " + quote(result.adapterName));
     return result;
 }
 
@@ -125,7 +181,7 @@ const Library& systemD3d12(std::string_view field, std::string_view adapter) {
     refuseRealAdapter(field, adapter);
 }
 
-SystemDevice openSystemDevice(std::string_view field, std::string_view adapter, D3D_FEATURE_LEVEL) {
+SystemDevice openSystemDevice(std::string_view field, std::string_view adapter, std::optional<D3D_FEATURE_LEVEL>) {
     refuseRealAdapter(field, adapter);
 }
 

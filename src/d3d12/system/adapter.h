@@ -4,6 +4,7 @@
 #include "com/platform.h"
 #include "d3d12/system/library.h"
 
+#include <optional>
 #include <span>
 
 namespace dmlref::d3d12 {
@@ -24,6 +25,8 @@ struct SystemDevice {
 };
 
 /// `adapter` is "warp", a name for chooseAdapter, or empty for the first. `field` says in messages where it came from.
-SystemDevice openSystemDevice(std::string_view field, std::string_view adapter, D3D_FEATURE_LEVEL minimumLevel);
+/// Adapters without graphics, such as NPUs, come after the others. With no `minimumLevel`, any level will do.
+SystemDevice openSystemDevice(std::string_view field, std::string_view adapter,
+                              std::optional<D3D_FEATURE_LEVEL> minimumLevel);
 
 } // namespace dmlref::d3d12
