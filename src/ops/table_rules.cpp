@@ -1,5 +1,7 @@
 #include "ops/table_rules.h"
 
+#include "ops/reading.h"
+
 #include <algorithm>
 
 namespace dmlref::ops {
@@ -31,8 +33,12 @@ void checkTensor(const TensorDesc& tensor, const FieldSchema& field, const std::
     require(tensor.flags <= TensorDesc::ownedByDmlFlag, name + ".Flags", tensor.flags,
             "the only flag is DML_TENSOR_FLAG_OWNED_BY_DML");
     const auto minimumBytes = static_cast<std::uint64_t>(tensor.minimumBytes());
-    require(tensor.totalBytes >= minimumBytes && tensor.totalBytes % 4 == 0, name + ".TotalTensorSizeInBytes",
-            tensor.totalBytes, "it must be a multiple of 4, and for these sizes and strides at least {}", minimumBytes);
+    require(tensor.totalBytes >= minimumBytes, name + ".TotalTensorSizeInBytes", tensor.totalBytes,
+            "it must be a multiple of 4, and for these sizes and strides at least {}", minimumBytes);
+    byOurReading([&] {
+        require(tensor.totalBytes % 4 == 0, name + ".TotalTensorSizeInBytes", tensor.totalBytes,
+                "it must be a multiple of 4");
+    });
     require(tensor.alignment == 0 ||
                 (std::has_single_bit(tensor.alignment) && tensor.alignment >= bytesOf(tensor.type, 1)),
             name + ".GuaranteedBaseOffsetAlignment", tensor.alignment,
@@ -40,8 +46,10 @@ void checkTensor(const TensorDesc& tensor, const FieldSchema& field, const std::
     if (field.kind == FieldKind::Output) {
         require(!tensor.ownedByDml(), name + ".Flags", "OWNED_BY_DML", "only an input can be owned");
         for (std::size_t axis = 0; axis < tensor.strides.size(); ++axis) {
-            require(tensor.strides[axis] != 0 || tensor.sizes[axis] == 1, name + ".Strides", Dims(tensor.strides),
-                    "an output may have stride 0 only where its size is 1, and Sizes is {}", sizes);
+            byOurReading([&] {
+                require(tensor.strides[axis] != 0 || tensor.sizes[axis] == 1, name + ".Strides", Dims(tensor.strides),
+                        "an output may have stride 0 only where its size is 1, and Sizes is {}", sizes);
+            });
         }
     }
 }
@@ -114,6 +122,18 @@ void checkGroups(std::span<const Slot> slots, std::span<const FieldSet> groups, 
     }
 }
 
+bool documentsEqualSizes(OperatorType type) {
+    using enum OperatorType;
+    constexpr OperatorType silent[] = {DiagonalMatrix1,
+                                       MeanVarianceNormalization1,
+                                       MeanVarianceNormalization2,
+                                       ElementWiseQuantizedLinearAdd,
+                                       DynamicQuantizeLinear,
+                                       Quantize,
+                                       Dequantize};
+    return std::find(std::begin(silent), std::end(silent), type) == std::end(silent);
+}
+
 void checkTypesOfFunction(const OperatorDesc& desc, Extensions extensions) {
     const Index function = desc["Function"].integers[0];
     const std::string name = desc.schema->fields[desc.schema->indexOf("Function")].enumeration->nameOf(function);
@@ -143,7 +163,10 @@ void checkAgainstTable(const OperatorDesc& desc, Extensions extensions) {
         checkGroups(slots, schema.sameType, "DataType", [](const TensorDesc& tensor) { return tensor.type; });
     }
     checkGroups(slots, schema.sameRank, "DimensionCount", [](const TensorDesc& tensor) { return tensor.sizes.size(); });
-    checkGroups(slots, schema.sameSizes, "Sizes", [](const TensorDesc& tensor) { return Dims(tensor.sizes); });
+    const auto checkSizes = [&] {
+        checkGroups(slots, schema.sameSizes, "Sizes", [](const TensorDesc& tensor) { return Dims(tensor.sizes); });
+    };
+    documentsEqualSizes(schema.type) ? checkSizes() : byOurReading(checkSizes);
     if (!schema.byFunction.empty()) {
         checkTypesOfFunction(desc, extensions);
     }

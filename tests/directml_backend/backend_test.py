@@ -58,7 +58,7 @@ class DirectMlBackendTest(unittest.TestCase):
     def test_a_sound_library_passes(self):
         done, report = check(ARGUMENTS.library)
         self.assertEqual(done.returncode, 0, done.stdout + done.stderr)
-        self.assertEqual([row["status"] for row in report["cases"]], ["pass"] * (len(CASES) - 1) + ["skip"])
+        self.assertEqual([row["status"] for row in report["cases"]], ["pass"] * 8 + ["skip", "pass"])
 
     def test_a_faulty_library_fails_only_where_it_is_wrong(self):
         done, report = check(ARGUMENTS.faulty_library)

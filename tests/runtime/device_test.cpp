@@ -270,5 +270,32 @@ TEST_CASE("many threads share one device") {
     }
 }
 
+TEST_CASE("a refusal says when its rule is only our reading") {
+    Session session;
+    const auto isReading = [&](const OperatorDesc& desc) {
+        ComPtr<IDMLOperator> op;
+        CHECK(session.tryCreate(desc, op) == E_INVALIDARG);
+        return takeMessages().find("only dmlref's reading") != std::string::npos;
+    };
+    OperatorDesc add = addDesc();
+    add["ATensor"].tensors[0].totalBytes = 12;
+    CHECK(!isReading(add));
+    add["ATensor"].tensors[0].totalBytes = 18;
+    CHECK(isReading(add));
+    add = addDesc();
+    add["OutputTensor"].tensors[0].strides = {0};
+    CHECK(isReading(add));
+
+    OperatorDesc softmax = descOf(OperatorType::ActivationSoftmax1, {floatTensor({2, 2}), floatTensor({2, 2})});
+    softmax["AxisCount"].integers = {2};
+    softmax["Axes"].integers = {1, 1};
+    CHECK(isReading(softmax));
+    softmax["Axes"].integers = {1, 2};
+    CHECK(!isReading(softmax));
+
+    CHECK(isReading(descOf(OperatorType::DiagonalMatrix1, {floatTensor({2, 2}), floatTensor({2, 3})})));
+    CHECK(!isReading(descOf(OperatorType::ActivationRelu, {floatTensor({2, 2}), floatTensor({2, 3})})));
+}
+
 } // namespace
 } // namespace dmlref::test

@@ -3,6 +3,7 @@
 #include "ops/indexing/elements.h"
 #include "ops/indexing/indexing.h"
 #include "ops/indexing/lookup.h"
+#include "ops/reading.h"
 #include "ops/rules.h"
 #include "simd/transfer.h"
 
@@ -13,8 +14,10 @@ namespace {
 Dims countedSizes(const Tensor& tensor, const char* field, Index count, Index least) {
     require(count >= least && count <= tensor.rank(), field, count, "it must be from {} to the rank of {}, which is {}",
             least, tensor.name, tensor.rank());
-    requireOfSizes(tensor.sizes.first(tensor.rank() - count).product() == 1, tensor,
-                   "{} is {}, so all sizes before the last {} must be 1", field, count, count);
+    byOurReading([&] {
+        requireOfSizes(tensor.sizes.first(tensor.rank() - count).product() == 1, tensor,
+                       "{} is {}, so all sizes before the last {} must be 1", field, count, count);
+    });
     return tensor.sizes.from(tensor.rank() - count);
 }
 

@@ -2,6 +2,7 @@
 #include "core/parallel.h"
 #include "ops/movement/movement.h"
 #include "ops/pooling/windows.h"
+#include "ops/reading.h"
 #include "ops/rules.h"
 #include "simd/transfer.h"
 
@@ -31,9 +32,11 @@ struct Folding {
     void check() const {
         requireDimensionCount(std::ssize(fields.sizes), image.rank() - 2,
                               fmt::format("the rank of {} minus 2", image.name));
-        requirePositive("WindowSizes", fields.sizes);
-        requirePositive("Strides", fields.strides);
-        requirePositive("Dilations", fields.dilations);
+        byOurReading([&] {
+            requirePositive("WindowSizes", fields.sizes);
+            requirePositive("Strides", fields.strides);
+            requirePositive("Dilations", fields.dilations);
+        });
         const Dims counts = blockCounts();
         require(!counts.contains(0), "WindowSizes", Dims(fields.sizes),
                 "with Dilations {}, the window must fit the padded image, and {}.Sizes is {}", Dims(fields.dilations),

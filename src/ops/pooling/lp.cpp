@@ -1,6 +1,7 @@
 // LP_POOLING and LP_POOLING1. Both use double in fast mode too, as the square of a float may not be one.
 #include "core/parallel.h"
 #include "ops/pooling/pooling.h"
+#include "ops/reading.h"
 
 #include <cmath>
 
@@ -39,7 +40,7 @@ void norm(const Pooling& pooling, Index p) {
 template <typename Desc>
 void checkLpPooling(const Desc& op) {
     checkPooling(op);
-    require(op.P >= 1, "P", op.P, "it must be at least 1");
+    byOurReading([&] { require(op.P >= 1, "P", op.P, "it must be at least 1"); });
 }
 
 template <typename Desc>

@@ -1,5 +1,6 @@
 #include "ops/pooling/pooling.h"
 
+#include "ops/reading.h"
 #include "ops/rules.h"
 #include "ops/scan.h"
 
@@ -58,9 +59,11 @@ T reduceOneWindow(Reduction reduction, const Tensor& taps, FunctionRef<void(Bloc
 
 void Pooling::check() const {
     requireDimensionCount(std::ssize(fields.sizes), image.rank() - 2, "the tensors' rank minus 2");
-    requirePositive("WindowSize", fields.sizes);
-    requirePositive("Strides", fields.strides);
-    requirePositive("Dilations", fields.dilations);
+    byOurReading([&] {
+        requirePositive("WindowSize", fields.sizes);
+        requirePositive("Strides", fields.strides);
+        requirePositive("Dilations", fields.dilations);
+    });
     requireOfSizes(pooled.sizes.first(2) == image.sizes.first(2), pooled,
                    "its batch and channel counts must be those of {}, which are {}", image.name, image.sizes.first(2));
 }

@@ -2,6 +2,7 @@
 
 #include "core/parallel.h"
 #include "ops/exact_type.h"
+#include "ops/reading.h"
 #include "ops/registry.h"
 #include "ops/rules.h"
 #include "simd/runs.h"
@@ -57,19 +58,23 @@ struct Blocked {
     static constexpr bool quantizes = std::is_same_v<Desc, Quantize>;
 
     static void check(const Desc& op) {
-        require(op.QuantizationType != QuantizationType::None, "QuantizationType", "NONE",
-                "it must be SCALE or SCALE_ZERO_POINT");
         const Index count = op.QuantizationType == QuantizationType::Scale ? 1 : 2;
-        require(op.QuantizationTensorCount == count, "QuantizationTensorCount", op.QuantizationTensorCount,
-                "for this QuantizationType it must be {}", count);
+        byOurReading([&] {
+            require(op.QuantizationType != QuantizationType::None, "QuantizationType", "NONE",
+                    "it must be SCALE or SCALE_ZERO_POINT");
+            require(op.QuantizationTensorCount == count, "QuantizationTensorCount", op.QuantizationTensorCount,
+                    "for this QuantizationType it must be {}", count);
+            requireType(op.QuantizationTensors[0], (quantizes ? op.InputTensor : op.OutputTensor).type,
+                        "the floating-point tensor's type");
+        });
         const Tensor& scale = op.QuantizationTensors[0];
-        requireType(scale, (quantizes ? op.InputTensor : op.OutputTensor).type, "the floating-point tensor's type");
         for (Index axis = 0; axis < scale.rank(); ++axis) {
             requireOfSizes(op.InputTensor.size(axis) % scale.size(axis) == 0, scale,
                            "each size must divide that in InputTensor.Sizes, which is {}", op.InputTensor.sizes);
         }
         if (count == 2) {
-            requireType(op.QuantizationTensors[1], integerTypeOf(op), "the quantized tensor's type");
+            byOurReading(
+                [&] { requireType(op.QuantizationTensors[1], integerTypeOf(op), "the quantized tensor's type"); });
             requireSizes(op.QuantizationTensors[1], scale.sizes, "the sizes of the scale");
         }
     }

@@ -1,6 +1,7 @@
 #include "ops/recurrent/sequence.h"
 
 #include "core/parallel.h"
+#include "ops/reading.h"
 #include "ops/rules.h"
 #include "simd/tile.h"
 #include "simd/transfer.h"
@@ -184,8 +185,10 @@ void Recurrence::check(Index activationsPerDirection) const {
     for (const std::optional<Tensor>& tensor : {{input}, {weight}, {recurrence}, bias, hiddenInit, cellInit, lengths}) {
         requireNotOwned(tensor);
     }
-    require(outputSequence || outputSingle || outputCell, "OutputSequenceTensor", "null",
-            "at least one output must be present");
+    byOurReading([&] {
+        require(outputSequence || outputSingle || outputCell, "OutputSequenceTensor", "null",
+                "at least one output must be present");
+    });
     require(std::ssize(activations) == activationsPerDirection * directions(), "ActivationDescCount",
             activations.size(), "it must be {} for each of {} direction(s)", activationsPerDirection, directions());
 }

@@ -1,6 +1,7 @@
 #include "ops/reduction/groups.h"
 
 #include "core/parallel.h"
+#include "ops/reading.h"
 #include "simd/block.h"
 
 #include <algorithm>
@@ -22,7 +23,7 @@ constexpr Index leastCrossWidth = 256;
 
 void requireAxes(std::string_view field, std::span<const Index> axes, const Tensor& tensor) {
     if (axes.empty()) {
-        refuse(field, "empty", "AxisCount must be at least 1");
+        byOurReading([&] { refuse(field, "empty", "AxisCount must be at least 1"); });
     }
     Dims seen;
     for (const Index axis : axes) {
@@ -30,7 +31,7 @@ void requireAxes(std::string_view field, std::span<const Index> axes, const Tens
             refuse(field, toString(axes), "each must be below the rank of {}, which is {}", tensor.name, tensor.rank());
         }
         if (seen.contains(axis)) {
-            refuse(field, toString(axes), "no axis may be listed twice");
+            byOurReading([&] { refuse(field, toString(axes), "no axis may be listed twice"); });
         }
         seen.append(axis);
     }

@@ -1,6 +1,7 @@
 // UPSAMPLE_2D, RESAMPLE and RESAMPLE_GRAD in all versions. Each target element is a weighted sum over a box of source
 // elements. A gradient gathers like the forward direction, so its sums have a fixed order.
 #include "ops/exact_type.h"
+#include "ops/reading.h"
 #include "ops/registry.h"
 #include "ops/resampling/sampling.h"
 #include "ops/rules.h"
@@ -58,7 +59,7 @@ void requireScales(std::string_view countField, std::span<const float> scales, c
             tensor.name, tensor.rank());
     for (std::size_t axis = 0; axis < scales.size(); ++axis) {
         if (!(scales[axis] > 0)) {
-            refuse(fmt::format("Scales[{}]", axis), scales[axis], "it must be above 0");
+            byOurReading([&] { refuse(fmt::format("Scales[{}]", axis), scales[axis], "it must be above 0"); });
         }
     }
 }

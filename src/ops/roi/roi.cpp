@@ -1,5 +1,6 @@
 // The rules of the ROI operators, and the kernels of ROI_POOLING and ROI_ALIGN.
 #include "core/parallel.h"
+#include "ops/reading.h"
 #include "ops/registry.h"
 #include "ops/roi/channels.h"
 #include "ops/roi/gradient.h"
@@ -35,9 +36,11 @@ void checkAlignment(const Desc& op, const Tensor& image, const Tensor& pooled) {
     require(op.ReductionFunction == ReduceFunction::Average || op.ReductionFunction == ReduceFunction::Max,
             "ReductionFunction", functions.nameOf(static_cast<Index>(op.ReductionFunction)),
             "it must be AVERAGE or MAX");
-    require(op.MinimumSamplesPerOutput >= 1 && op.MinimumSamplesPerOutput <= op.MaximumSamplesPerOutput,
-            "MinimumSamplesPerOutput", op.MinimumSamplesPerOutput,
-            "it must be from 1 to MaximumSamplesPerOutput, which is {}", op.MaximumSamplesPerOutput);
+    byOurReading([&] {
+        require(op.MinimumSamplesPerOutput >= 1 && op.MinimumSamplesPerOutput <= op.MaximumSamplesPerOutput,
+                "MinimumSamplesPerOutput", op.MinimumSamplesPerOutput,
+                "it must be from 1 to MaximumSamplesPerOutput, which is {}", op.MaximumSamplesPerOutput);
+    });
 }
 
 void checkAlign(const RoiAlign1& op) {
