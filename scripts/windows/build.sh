@@ -6,7 +6,7 @@ cross_build() {
   need_packages cmake ninja-build python3 g++-mingw-w64-x86-64-posix
   cached "$DMLREF_MINGW_PREFIX" install_dependencies
   cmake -S "$root" --preset windows --log-level=WARNING -DCMAKE_CXX_COMPILER_LAUNCHER="$(command -v ccache)" >/dev/null
-  cmake --build "$build" --parallel "$(nproc)" --target "${@:-all}" -- --quiet -k 0
+  cmake --build "$build" --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}" --target "${@:-all}" -- --quiet -k 0
 }
 
 # Packs the zip and unpacks it as $package, so that the tests run what a user gets.
