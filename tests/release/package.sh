@@ -37,6 +37,11 @@ export PKG_CONFIG_PATH=$prefix/lib/pkgconfig
 # shellcheck disable=SC2046
 c++ "$here"/../../examples/add/*.cpp $(pkg-config --cflags --libs dmlref) -o add
 ./add
+echo '#include <dxgi1_4.h>
+int main() { IDXGIFactory4* factory; return CreateDXGIFactory1(IID_PPV_ARGS(&factory)) != S_OK; }' >ported.cpp
+# shellcheck disable=SC2046
+c++ ported.cpp $(pkg-config --cflags --libs dmlref-porting) -o ported
+./ported
 # shellcheck disable=SC2046
 cc "$here"/../../examples/*/*.c $(pkg-config --cflags --libs dmlref-oracle) -lm -o judge
 ./judge

@@ -297,5 +297,17 @@ TEST_CASE("a refusal says when its rule is only our reading") {
     CHECK(!isReading(descOf(OperatorType::ActivationRelu, {floatTensor({2, 2}), floatTensor({2, 3})})));
 }
 
+TEST_CASE("CONSTANT_POW takes the integers that ONNX Runtime sends, and is exact") {
+    Session session;
+    const TensorDesc tensor = TensorDesc::of(DataType::Int32, {3});
+    OperatorDesc power = descOf(OperatorType::ElementWiseConstantPow, {tensor, tensor});
+    power["Exponent"].numbers = {19};
+    std::array<std::int32_t, 3> values{3, -2, 0};
+    const Resource buffer = session.buffer(sizeof values, values.data());
+    CHECK(session.run(session.prepare(power), {buffer}, {buffer}) == S_OK);
+    std::memcpy(values.data(), dataOf(buffer), sizeof values);
+    CHECK(values == std::array{1162261467, -524288, 0});
+}
+
 } // namespace
 } // namespace dmlref::test

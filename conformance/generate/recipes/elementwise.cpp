@@ -205,6 +205,10 @@ void elementwiseRecipe(Draft& draft) {
     case ElementWisePow:
         return power(draft);
     case ElementWiseConstantPow:
+        if (!isFloat(type)) {
+            draft.values("InputTensor", factors(type, 3));
+            return draft.setNumber("Exponent", draft.random.pick({2.0, 3.0}));
+        }
         draft.values("InputTensor",
                      {.low = draft.plan == nullptr && draft.random.oneIn(2) ? -4 : 0.1, .avoidsZero = true});
         return draft.setNumber("Exponent", draft.random.pick({2.0, 3.0, -1.0, 0.5, -0.5, 1.7}));

@@ -54,8 +54,17 @@ void raiseAll(const Tensor& input, const Tensor& output, const std::optional<Sca
     mapUnary<double>(input, output, scaleBias, [&](Block<double> x) { simd::raise(x, exponent); });
 }
 
+/// The result is truncated, so a whole power must be exact, as the C library's is.
+double powerOfInteger(double x, double exponent, const std::optional<ScaleBias>& scaleBias) {
+    return std::pow(scaleBias ? x * scaleBias->scale + scaleBias->bias : x, exponent);
+}
+
 void constantPow(const ElementWiseConstantPow& op) {
-    raiseAll(op.InputTensor, op.OutputTensor, op.ScaleBias, op.Exponent);
+    if (isFloat(op.InputTensor.type)) {
+        return raiseAll(op.InputTensor, op.OutputTensor, op.ScaleBias, op.Exponent);
+    }
+    const auto formula = [&](double x) { return powerOfInteger(x, op.Exponent, op.ScaleBias); };
+    simd::mapEach<double>(op.OutputTensor, formula, op.InputTensor);
 }
 
 /// Wraps on overflow. A negative exponent gives the true value, truncated.
@@ -87,10 +96,7 @@ void pow(const ElementWisePow& op) {
     if (isFloat(op.InputTensor.type)) {
         floatPow(op);
     } else if (isFloat(op.ExponentTensor.type) || op.ScaleBias) {
-        // The result is truncated, so a whole power must be exact, as the C library's is.
-        const auto formula = [&](double x, double exponent) {
-            return std::pow(op.ScaleBias ? x * op.ScaleBias->scale + op.ScaleBias->bias : x, exponent);
-        };
+        const auto formula = [&](double x, double exponent) { return powerOfInteger(x, exponent, op.ScaleBias); };
         simd::mapEach<double>(op.OutputTensor, formula, op.InputTensor, op.ExponentTensor);
     } else {
         simd::mapEach<std::int64_t>(op.OutputTensor, &integerPower, op.InputTensor, op.ExponentTensor);

@@ -56,8 +56,8 @@ void boundFormula(Trial& trial) {
     const Formula& formula = *findFormula(trial.type());
     const std::vector<Tensor> inputs = trial.inputs();
     const bool scales = trial.has("ScaleBias");
-    const bool goesThroughFloat =
-        scales || isFloat(output.type()) || isFloat(inputs.back().type) || trial.type() == ActivationShrink;
+    const bool goesThroughFloat = scales || isFloat(output.type()) || isFloat(inputs.back().type) ||
+                                  trial.type() == ActivationShrink || trial.type() == ElementWiseConstantPow;
     const Arithmetic exactly({}, DataType::Float64);
     const Arithmetic& arithmetic = goesThroughFloat ? trial.arithmetic() : exactly;
     const OperatorDesc* activation = trial.fusedActivation();
