@@ -213,7 +213,7 @@ std::string whyNoModel(const format::Case& testCase) {
         return "a DxDispatch model cannot hold a graph";
     }
     const OperatorDesc& desc = *testCase.desc;
-    if (testCase.extensions() == Extensions::Allowed) {
+    if (testCase.extensions() == Extensions::Allowed && !extensionIn(desc).empty()) {
         return "a DxDispatch model cannot hold " + extensionIn(desc);
     }
     if (desc.type() == OperatorType::Fold || desc.type() == OperatorType::Unfold ||
