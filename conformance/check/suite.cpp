@@ -179,7 +179,9 @@ format::Case Suite::load(const Entry& entry) const {
                                               entry.file->path().string(), entry.name,
                                               entry.namesake->path().string()));
     }
-    return entry.file->load(entry.position, options_.maxCaseBytes(), guardFor(entry.name));
+    format::Case loaded = entry.file->load(entry.position, options_.maxCaseBytes(), guardFor(entry.name));
+    loaded.name = entry.name; // in place of an empty one
+    return loaded;
 }
 
 format::FileGuard Suite::guardFor(const std::string& name, const Path& resultFile) const {

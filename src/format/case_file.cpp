@@ -115,11 +115,11 @@ std::string bySlotJson(const std::map<std::string, Value>& values, std::span<con
     return slotValuesJson(slots, texts);
 }
 
-/// The one field with which a few bytes of desc can ask for days of work. A sample counts as the memory that judging
-/// it takes.
+/// The one field with which a few bytes of desc can ask for days of work. Samples count against the same limit as
+/// tensors, so that one flag raises both.
 void requireFewSamples(const OperatorDesc& desc, Index maxCaseBytes) {
     constexpr Index alwaysAllowed = 16;
-    constexpr Index bytesPerSample = 64;
+    constexpr Index bytesPerSample = 512;
     constexpr std::string_view field = "MinimumSamplesPerOutput";
     if (desc.schema->indexOf(field) < 0 || desc[field].integers[0] <= alwaysAllowed) {
         return;

@@ -212,6 +212,14 @@ class SourcePaths(CommandTest):
         self.assertNotIn("31337", self.dmlref("compare", cases, results, status=1))
         self.assertIn("31337", self.dmlref("compare", cases, results, "--allow-folder", "private", status=1))
 
+    def test_nor_does_that_of_a_model(self):
+        resources = {"a": {"initialValues": {"sourcePath": "../private/secret.npy"}}}
+        model = {"resources": resources, "dispatchables": {}, "commands": [{"type": "print", "resource": "a"}]}
+        self.write("suite/model.json", json.dumps(model))
+        self.folder /= "suite"
+        self.assertIn("--allow-folder", self.dmlref("dispatch", "model.json", status=2))
+        self.assertIn("31337", self.dmlref("dispatch", "model.json", "--allow-folder", "../private"))
+
     def test_the_repeat_command_keeps_a_folder_that_it_needs(self):
         self.write("suite/data/x.npy", npy(1))
         case = copy_case({"sourcePath": "../data/x.npy"}, sizes=[1], expected={"OutputTensor": [2]}, tolerance={})
@@ -308,7 +316,7 @@ class LongWork(CommandTest):
         self.assertEqual(rows["many"]["status"], "pass")
 
     def test_a_signal_stops_it_and_the_report_has_what_was_done(self):
-        cases = self.cases(wrong_case(), roi_align("for days", 2**21), add_case())
+        cases = self.cases(wrong_case(), roi_align("for days", 2**20), add_case())
         results = self.results(result("wrong", [0] * 4), result("for days", [2.5]))
         for number, command in [(signal.SIGINT, ["check", cases]), (signal.SIGTERM, ["compare", cases, results])]:
             arguments = [PROGRAM, *command, "--max-case-mib", str(2**30), "--report", "r.json", "--report", "r.xml"]

@@ -29,13 +29,13 @@ class Settle(CommandTest):
 
     def test_other_answers(self):
         results = self.results(
-            {"name": "CAST/float-to-integer", "outputs": {"OutputTensor": [7, 7, 7]}},
-            {"name": "PADDING/wrap", "error": "E_INVALIDARG", "message": "a|<b>"},
-            {"name": "LSTM/clip-threshold", "error": "DXGI_ERROR_DEVICE_REMOVED"},
+            {"name": "cast-to-integer", "outputs": {"OutputTensor": [7, 7, 7]}},
+            {"name": "wrap-padding", "error": "E_INVALIDARG", "message": "a|<b>"},
+            {"name": "lstm-clip", "error": "DXGI_ERROR_DEVICE_REMOVED"},
         )
         table = self.table(results, status=1)
-        self.assertEqual(table["CAST/float-to-integer"], ("refuted", r"no known reading: OutputTensor is \[7,7,7]"))
-        self.assertEqual(table["PADDING/wrap"], ("refuted", r"it fails with E_INVALIDARG: a\|\<b>"))
-        self.assertEqual((table["LSTM/clip-threshold"][0], table["RESAMPLE1/ties"]), ("open", ("open", "no result")))
+        self.assertEqual(table["cast-to-integer"], ("refuted", r"no known reading: OutputTensor is \[7,7,7]"))
+        self.assertEqual(table["wrap-padding"], ("refuted", r"it fails with E_INVALIDARG: a\|\<b>"))
+        self.assertEqual((table["lstm-clip"][0], table["resample-ties"]), ("open", ("open", "no result")))
         self.dmlref("settle", self.results(), status=2)
         self.assertIn("--backend", self.dmlref("settle", status=2))
