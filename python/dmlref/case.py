@@ -41,6 +41,16 @@ def without_leading_ones(shape: Any) -> list[int]:
     return [*shape][next((axis for axis, size in enumerate(shape) if size != 1), len(shape)) :]
 
 
+def profile_text(profile: PathLike) -> str:
+    """No preset or allowance has a point or a slash, so no file can hide one."""
+    if isinstance(profile, str) and not (set(profile) & set("./") and os.path.isfile(profile)):
+        return profile
+    try:
+        return Path(profile).read_text("utf-8-sig")
+    except UnicodeDecodeError:
+        raise Error(f"{profile} is not UTF-8, but perhaps UTF-16: save it as UTF-8") from None
+
+
 class Case:
     """`definition` is the case's object as dmlref writes it, less "inputs" and "expected".
 
@@ -238,6 +248,5 @@ class Case:
             request.descJson = json.dumps(plain({"type": self.operator, "desc": self.desc})).encode()
         if "ALLOW_HALF_PRECISION_COMPUTATION" in str(self.definition.get("executionFlags")).upper():
             request.profile = native.PROFILE_HALF
-        is_file = isinstance(profile, os.PathLike) or os.path.isfile(profile)
-        request.arithmetic = Path(profile).read_bytes() if is_file else str(profile).encode()
+        request.arithmetic = profile_text(profile).encode()
         return request

@@ -85,6 +85,9 @@ def test_a_profile_is_text_or_a_file(tmp_path):
     assert case.judge(cut[0] @ cut[1], verdict.passes_under).passed
     (tmp_path / "profile.txt").write_bytes(b"\xef\xbb\xbf# probed\r\nGEMM: tf32\r\n")
     assert case.judge(cut[0] @ cut[1], tmp_path / "profile.txt").passed
+    (tmp_path / "profile.txt").write_text("tf32", "utf-16")
+    with pytest.raises(dmlref.Error, match="UTF-16"):
+        case.judge(a @ b, str(tmp_path / "profile.txt"))
     with pytest.raises(dmlref.Error, match="tf33"):
         case.judge(a @ b, "tf33")
 

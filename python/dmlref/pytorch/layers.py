@@ -1,6 +1,5 @@
 """Products, convolutions and normalizations."""
 
-import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -131,10 +130,11 @@ def in_one_type(x: Value, *parameters: Value | None) -> list[Any]:
 def normalized(
     x: Value, axes: list[int], weight: Value | None, bias: Value | None, epsilon: float
 ) -> tuple[Value, Value, Value]:
-    """With the mean and the reciprocal deviation, which the backward pass uses."""
+    """With the mean and the reciprocal deviation for the backward pass, which the CPU's kernels round to x's type."""
     x, weight, bias = in_one_type(x, weight, bias)
     variance, mean = moments(x, axes)
-    return f.normalize(x, axes, weight, bias, epsilon), mean, reciprocal_root(add(variance, epsilon))
+    factor = reciprocal_root(add(variance, epsilon))
+    return f.normalize(x, axes, weight, bias, epsilon), f.cast(mean, x.dtype), f.cast(factor, x.dtype)
 
 
 @rule("native_layer_norm")
@@ -194,19 +194,30 @@ def batch_norm(
     return normalized(x, axes, by_channel(weight), by_channel(bias), epsilon)
 
 
+class RmsNorm(torch.autograd.Function):
+    """One operator in place of PyTorch's steps, through which the gradient still goes."""
+
+    @staticmethod
+    def forward(context: Any, steps: Traced, inputs: tuple[Traced, Traced | None], rank: int, epsilon: float) -> Traced:
+        tracer = steps.tracer
+        with tracer.paused(), tracer.graph.named("rms_norm"):
+            x, scale = in_one_type(
+                tracer.value_of(inputs[0]), None if inputs[1] is None else tracer.value_of(inputs[1])
+            )
+            y = f.normalize(x, range(x.rank - rank, x.rank), scale, None, epsilon, use_mean=False)
+            return tracer.new_tensor(y, steps.meta)
+
+    @staticmethod
+    def backward(context: Any, gradient: torch.Tensor) -> Any:  # type: ignore[override]
+        return gradient, None, None, None
+
+
 def rms_norm(
     input: Traced, normalized_shape: Sequence[int], weight: Traced | None = None, eps: float | None = None
 ) -> torch.Tensor:
-    """One operator, unless autograd needs the steps."""
     steps = torch.rms_norm(input, normalized_shape, weight, eps)
-    if steps.requires_grad or steps.numel() == 0:
-        return steps
-    tracer = input.tracer
-    with tracer.paused(), tracer.graph.named("rms_norm"):
-        x, scale = in_one_type(tracer.value_of(input), None if weight is None else tracer.value_of(weight))
-        axes = list(range(x.rank - len(normalized_shape), x.rank))
-        epsilon = math.ldexp(1, -52 if input.dtype == torch.float64 else -23) if eps is None else eps
-        return tracer.new_tensor(f.normalize(x, axes, scale, None, epsilon, use_mean=False), steps.meta)  # type: ignore[attr-defined]
+    epsilon = torch.finfo(torch.promote_types(input.dtype, torch.float32)).eps if eps is None else eps
+    return RmsNorm.apply(steps, (input, weight), len(normalized_shape), epsilon) if steps.numel() > 0 else steps
 
 
 REPLACEMENTS.update({torch.rms_norm: rms_norm, torch.nn.functional.rms_norm: rms_norm})

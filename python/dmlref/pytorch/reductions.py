@@ -148,20 +148,28 @@ def dot(out: Result, a: Value, b: Value) -> Value:
     return f.matmul(a, b) if is_float(a.dtype) else f.reduce("SUM", summable(out, multiply(a, b)), [0])
 
 
-def first_in_order(x: Value, count: int, dim: int, descending: bool) -> tuple[Value, Value]:
-    direction = "DECREASING" if descending else "INCREASING"
-    return x.graph.op(
-        "TOP_K1", InputTensor=x, Axis=dim, K=count, AxisDirection=direction, OutputIndexTensor=Output(dtype="UINT64")
-    )
+def first_in_order(x: Value, count: int, dim: int, descending: bool, is_stable: bool) -> tuple[Value, Value]:
+    x = x.with_rank(1)
+    # One more shows a tie at the cut.
+    found = min(count + 1, x.shape[dim])
+    fields = {"Axis": dim, "K": found, "AxisDirection": "DECREASING" if descending else "INCREASING"}
+    values, positions = x.graph.op("TOP_K1", InputTensor=x, OutputIndexTensor=Output(dtype="UINT64"), **fields)
+    if found > 1 and not is_stable:
+        # PyTorch leaves the order of equal values open. To the oracle, so does an integer division by 0.
+        pairs = f.elementwise("LOGICAL_EQUALS", *(f.slice_axis(values, dim, start, found - 1) for start in (0, 1)))
+        one = [int(axis == x.axis(dim)) for axis in range(x.rank)]
+        is_tied = f.elementwise("LOGICAL_OR", f.pad(pairs, one, []), f.pad(pairs, [], one))
+        positions = add(positions, divide(0, f.cast(f.elementwise("LOGICAL_NOT", is_tied), "UINT64")))
+    return f.slice_axis(values, dim, 0, count), f.slice_axis(positions, dim, 0, count)
 
 
 @rule("topk")
 def top_k(out: Result, x: Value, count: int, dim: int = -1, largest: bool = True, sorted: bool = True) -> Any:
     if not sorted:
         raise Unsupported("sorted=False leaves the order open")
-    return first_in_order(x, count, dim, largest)
+    return first_in_order(x, count, dim, largest, is_stable=False)
 
 
 @rule("sort")
 def sort(out: Result, x: Value, dim: int = -1, descending: bool = False, *, stable: bool | None = None) -> Any:
-    return first_in_order(x, x.with_rank(1).shape[dim], dim, descending)
+    return first_in_order(x, x.with_rank(1).shape[dim], dim, descending, bool(stable))

@@ -139,13 +139,15 @@ def adaptive_average_pool(rank: int, out: Result, x: Value, counts: Sizes) -> Va
     sizes, counts = x.shape[-rank:], out.shape[-rank:]
     if all(size % count == 0 for size, count in zip(sizes, counts, strict=True)):
         return average_pool(rank, out, x, [size // count for size, count in zip(sizes, counts, strict=True)])
-    y = out.widened(x)
-    for axis in range(x.rank - rank, x.rank):
-        pieces = [
-            f.slice_axis(y, axis, taps.start, len(taps)) for taps in adaptive_windows(x.shape[axis], out.shape[axis])
-        ]
-        y = f.concat([f.reduce("AVERAGE", piece, [axis], True) for piece in pieces], axis)
-    return y
+    # Each axis becomes two: the windows, and their taps. A short window is filled up with a 0 from past the end.
+    y, lengths = f.pad(out.widened(x).reshape([-1, *sizes]), [], [1] * rank), []
+    for axis, (size, count) in enumerate(zip(sizes, counts, strict=True)):
+        windows = adaptive_windows(size, count)
+        lengths.append([len(taps) for taps in windows])
+        table = [[*taps, *[size] * (max(lengths[-1]) - len(taps))] for taps in windows]
+        y = f.take(y, x.graph.input(np.array(table), "taps"), 1 + 2 * axis)
+    divisors = x.graph.input(np.asarray(math.prod(np.ix_(*lengths))), "lengths", y.dtype)
+    return divide(f.reduce("SUM", y, range(2, y.rank, 2)), divisors)
 
 
 def equal_windows(sizes: Sizes, counts: Sizes) -> list[int]:
