@@ -155,7 +155,7 @@ def schema_source(enums: dict[str, Entry], operators: list[Entry]) -> str:
             "sameSizes": groups("same_sizes"),
             "byFunction": array("FunctionTypes", [function_row(operator["by_function"][f]) for f in functions]),
             "behaviour": json.dumps(operator["behaviour"]),
-            "openPoints": strings(operator["open"]),
+            "openPoints": strings([point["text"] if isinstance(point, dict) else point for point in operator["open"]]),
         }
         return "\n{" + ", ".join(f".{key} = {value}" for key, value in row.items()) + "}"
 
@@ -173,11 +173,17 @@ def schema_source(enums: dict[str, Entry], operators: list[Entry]) -> str:
     )
 
 
+def named_points(operators: list[Entry]) -> str:
+    points = [point for operator in operators for point in operator["open"] if isinstance(point, dict)]
+    return NOTICE + "".join(f"{{{json.dumps(point['id'])}, {json.dumps(point['text'])}}},\n" for point in points)
+
+
 def main(folder: Path) -> None:
     enums, operators = load_enums(), load_operators()
     write_if_changed(folder / "core/enums.h", enums_header(enums, operators))
     write_if_changed(folder / "core/schema_table.cpp", schema_source(enums, operators))
     write_if_changed(folder / "ops/descs.h", descs_header(operators))
+    write_if_changed(folder / "ops/named_points.inc", named_points(operators))
 
 
 if __name__ == "__main__":

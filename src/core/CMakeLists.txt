@@ -3,6 +3,7 @@ file(GLOB table CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/data/operators/*.json)
 add_custom_command(
   OUTPUT ${generated}/stamp
   BYPRODUCTS ${generated}/core/enums.h ${generated}/core/schema_table.cpp ${generated}/ops/descs.h
+             ${generated}/ops/named_points.inc
   COMMAND Python3::Interpreter -B ${PROJECT_SOURCE_DIR}/scripts/codegen/sources.py ${generated}
   COMMAND ${CMAKE_COMMAND} -E touch ${generated}/stamp
   DEPENDS ${table} ${PROJECT_SOURCE_DIR}/data/enums.json ${PROJECT_SOURCE_DIR}/scripts/codegen/sources.py

@@ -1,7 +1,5 @@
 #include "oracle/causes.h"
 
-#include "simd/transfer.h"
-
 namespace dmlref::oracle {
 namespace {
 
@@ -20,7 +18,7 @@ std::string positionsOf(Index count, Index axis, Index rank) {
 
 class Evidence {
 public:
-    Evidence(const OutputCheck& check, const TensorVerdict& verdict) : check_(check) {
+    Evidence(const Comparison& output, const TensorVerdict& verdict) : output_(output) {
         for (Index i = 0; i < std::ssize(verdict.errorOverBound); ++i) {
             if (verdict.errorOverBound[i] > 1) {
                 failing_.push_back(i);
@@ -31,19 +29,19 @@ public:
     bool empty() const { return failing_.empty(); }
 
     std::string neverWritten(Bytes initial) const {
-        Tensor before = check_.actual().asBits();
+        Tensor before = output_.actual().asBits();
         const Tensor after = before;
-        if (std::ssize(initial) < bytesOf(check_.type(), check_.offsetOfActual(check_.count() - 1) + 1)) {
+        if (std::ssize(initial) < bytesOf(output_.actual().type, output_.offsetOfActual(output_.count() - 1) + 1)) {
             return "";
         }
         before.data = const_cast<std::byte*>(initial.data());
         const auto isUnchanged = [&](Index i) {
-            return before.load<Index>(check_.offsetOfActual(i)) == after.load<Index>(check_.offsetOfActual(i));
+            return before.load<Index>(output_.offsetOfActual(i)) == after.load<Index>(output_.offsetOfActual(i));
         };
         if (!all(isUnchanged)) {
             return "";
         }
-        for (Index i = 0; i < check_.count(); ++i) {
+        for (Index i = 0; i < output_.count(); ++i) {
             if (!isUnchanged(i)) {
                 return "the failing elements were never written";
             }
@@ -53,9 +51,9 @@ public:
 
     std::string place() const {
         if (failing_.size() == 1) {
-            return check_.count() > 1 ? "only one element" : "";
+            return output_.count() > 1 ? "only one element" : "";
         }
-        for (Index axis = check_.sizes().size() - 1; axis >= 0; --axis) {
+        for (Index axis = output_.actual().sizes.size() - 1; axis >= 0; --axis) {
             if (std::string band = bandAlong(axis); !band.empty()) {
                 return band;
             }
@@ -64,25 +62,25 @@ public:
     }
 
     std::string values() const {
-        if (all([&](Index i) { return !std::isfinite(check_.actualAt(i)) && std::isfinite(check_.exactAt(i)); })) {
+        if (all([&](Index i) { return !std::isfinite(output_.actualAt(i)) && std::isfinite(output_.exactAt(i)); })) {
             return "NaN or infinity in place of a number: an intermediate value may have overflowed";
         }
-        if (all([&](Index i) { return !std::isfinite(check_.exactAt(i)); })) {
+        if (all([&](Index i) { return !std::isfinite(output_.exactAt(i)); })) {
             return "only where the result should be a NaN or an infinity";
         }
         if (std::ssize(failing_) < leastForValuePattern) {
             return "";
         }
-        if (all([&](Index i) { return check_.actualAt(i) == 0; })) {
+        if (all([&](Index i) { return output_.actualAt(i) == 0; })) {
             return "the failing elements are all 0";
         }
         if (isReordered()) {
             return "the right values in the wrong places: check the strides and the order of the axes";
         }
-        if (const auto factor = common([&](Index i) { return check_.actualAt(i) / check_.exactAt(i) - 1; })) {
+        if (const auto factor = common([&](Index i) { return output_.actualAt(i) / output_.exactAt(i) - 1; })) {
             return fmt::format("the failing elements are {:.6g} times the right value", 1 + *factor);
         }
-        if (const auto offset = common([&](Index i) { return check_.actualAt(i) - check_.exactAt(i); })) {
+        if (const auto offset = common([&](Index i) { return output_.actualAt(i) - output_.exactAt(i); })) {
             return fmt::format("the failing elements are all off by {:+.3g}", *offset);
         }
         return shortFormat();
@@ -96,7 +94,7 @@ private:
     }
 
     std::string bandAlong(Index axis) const {
-        const Dims& sizes = check_.sizes();
+        const Dims& sizes = output_.actual().sizes;
         const Index stride = packedStrides(sizes)[axis];
         Index first = sizes[axis];
         Index last = 0;
@@ -105,7 +103,7 @@ private:
             last = std::max(last, i / stride % sizes[axis]);
         }
         const Index width = last - first + 1;
-        const bool fillsBand = std::ssize(failing_) == check_.count() / sizes[axis] * width && width < sizes[axis];
+        const bool fillsBand = std::ssize(failing_) == output_.count() / sizes[axis] * width && width < sizes[axis];
         if (!fillsBand && !isTelling(static_cast<double>(width) / static_cast<double>(sizes[axis]))) {
             return "";
         }
@@ -119,7 +117,7 @@ private:
 
     /// Of the axes after batch and channel, or of a matrix's two.
     std::string borders() const {
-        const Dims& sizes = check_.sizes();
+        const Dims& sizes = output_.actual().sizes;
         const Index firstAxis = sizes.size() > 2 ? 2 : 0;
         Index depth = 0;
         for (const Index i : failing_) {
@@ -142,22 +140,28 @@ private:
     bool isReordered() const {
         std::vector<double> actual;
         std::vector<double> exact;
+        // Sums do not depend on the order, and are much quicker to compare than sorted values.
+        double difference = 0;
+        double distance = 0;
         for (const Index i : failing_) {
-            actual.push_back(check_.actualAt(i));
-            exact.push_back(check_.exactAt(i));
-            if (!std::isfinite(actual.back() + exact.back())) {
-                return false;
-            }
+            difference += std::abs(output_.actualAt(i)) - std::abs(output_.exactAt(i));
+            distance += std::abs(output_.actualAt(i) - output_.exactAt(i));
+        }
+        if (!(std::abs(difference) < distance / 1000) ||
+            (failing_.size() > 1 << 18 && std::abs(difference) > distance / 1e5)) {
+            return false;
+        }
+        for (const Index i : failing_) {
+            actual.push_back(output_.actualAt(i));
+            exact.push_back(output_.exactAt(i));
         }
         std::sort(actual.begin(), actual.end());
         std::sort(exact.begin(), exact.end());
-        double before = 0;
         double after = 0;
         for (std::size_t k = 0; k < failing_.size(); ++k) {
-            before += check_.missAt(failing_[k]).distance;
             after += std::abs(actual[k] - exact[k]);
         }
-        return after < before / 1000;
+        return after < distance / 1000;
     }
 
     /// The value that a measure has on every failing element, to within 2%.
@@ -168,24 +172,24 @@ private:
     }
 
     std::string shortFormat() const {
-        const auto fits = [&](const Format& format) {
-            return format.epsilon > formatOf(check_.type()).epsilon && isFloat(check_.type()) &&
-                   all([&](Index i) { return format.holds(check_.actualAt(i)); }) &&
-                   !all([&](Index i) { return format.holds(check_.exactAt(i)); });
+        const auto fits = [&](const NumberFormat& format) {
+            return format.epsilon > formatOf(output_.actual().type).epsilon && isFloat(output_.actual().type) &&
+                   all([&](Index i) { return format.holds(output_.actualAt(i)); }) &&
+                   !all([&](Index i) { return format.holds(output_.exactAt(i)); });
         };
         return fits(bfloat16)  ? "the values have only bfloat16's precision"
                : fits(float16) ? "the values have only float16's precision"
                                : "";
     }
 
-    const OutputCheck& check_;
+    const Comparison& output_;
     std::vector<Index> failing_;
 };
 
 } // namespace
 
-std::vector<std::string> likelyCauses(const OutputCheck& check, const TensorVerdict& verdict, Bytes initial) {
-    const Evidence evidence(check, verdict);
+std::vector<std::string> likelyCauses(const Comparison& output, const TensorVerdict& verdict, Bytes initial) {
+    const Evidence evidence(output, verdict);
     std::vector<std::string> causes;
     if (!evidence.empty()) {
         const std::string unwritten = evidence.neverWritten(initial);

@@ -1,186 +1,253 @@
 #include "oracle/oracle.h"
 
-#include "oracle/bounds/rules.h"
 #include "oracle/causes.h"
-#include "oracle/examine.h"
+#include "oracle/doubt.h"
 #include "oracle/readings.h"
+#include "oracle/shortcuts.h"
+#include "oracle/threads.h"
 
 #include <cstring>
 
 namespace dmlref::oracle {
 namespace {
 
-struct Question {
-    const OperatorDesc& desc;
-    std::span<const Bytes> inputs;
-    std::span<const OutputBuffer> outputs;
-    Effort effort;
-};
-
-bool valuesPass(const Trial& trial) {
-    return std::all_of(trial.outputs().begin(), trial.outputs().end(),
-                       [](auto& check) { return assess(check).passed(); });
-}
-
-/// A copy of a FLOAT32 buffer with zeros for its subnormals; empty when it has none.
-std::vector<std::byte> flushedCopy(Bytes bytes) {
-    constexpr std::uint32_t signBit = 0x8000'0000;
+/// A copy of a buffer with zeros for the subnormals that float32 arithmetic flushes; empty when it has none.
+std::vector<std::byte> flushedCopy(Bytes bytes, const TensorDesc& tensor) {
     std::vector<std::byte> copy;
-    for (std::size_t at = 0; at + sizeof(float) <= bytes.size(); at += sizeof(float)) {
-        std::uint32_t bits = 0;
-        std::memcpy(&bits, &bytes[at], sizeof bits);
-        if (std::fpclassify(std::bit_cast<float>(bits)) == FP_SUBNORMAL) {
-            if (copy.empty()) {
-                copy.assign(bytes.begin(), bytes.end());
+    const auto flush = [&]<typename Bits>(Bits exponent, Bits sign) {
+        for (Index i = 0, count = tensor.bufferElements(); i < count; ++i) {
+            Bits bits = 0;
+            std::memcpy(&bits, &bytes[i * sizeof bits], sizeof bits);
+            if ((bits & exponent) == 0 && (bits | sign) != sign) {
+                if (copy.empty()) {
+                    copy.assign(bytes.begin(), bytes.end());
+                }
+                bits &= sign;
+                std::memcpy(&copy[i * sizeof bits], &bits, sizeof bits);
             }
-            bits &= signBit;
-            std::memcpy(&copy[at], &bits, sizeof bits);
         }
+    };
+    if (tensor.type == DataType::Float32) {
+        flush(std::uint32_t{0x7f80'0000}, std::uint32_t{0x8000'0000});
+    } else if (tensor.type == DataType::Bfloat16) {
+        flush(std::uint16_t{0x7f80}, std::uint16_t{0x8000});
     }
     return copy;
 }
 
-/// Arithmetic may read float32 subnormals as 0. This settles the elements that are right for inputs read that way.
-void allowFlushedInputs(Trial& trial, const Question& question, const Profile& profile) {
-    const std::vector<Slot> slots = slotsOf(question.desc, FieldKind::Input);
+/// Arithmetic may read float32 subnormals as 0. This passes the elements that are right for inputs read that way.
+void allowFlushedInputs(const Problem& problem, const Profile& profile, std::span<const Tensor> actual,
+                        Examination& examination) {
+    const auto computes = [](const GraphNode& node) {
+        return node.desc && ops::workOf(*node.desc) != ops::Work::Moves;
+    };
+    const std::vector<Slot> slots = slotsOf(problem.graph, FieldKind::Input);
     std::vector<std::vector<std::byte>> copies(slots.size());
-    std::vector<Bytes> inputs(question.inputs.begin(), question.inputs.end());
+    std::vector<Bytes> inputs(problem.inputs.begin(), problem.inputs.end());
     bool anyFlushed = false;
     for (std::size_t i = 0; i < slots.size(); ++i) {
-        if (slots[i].tensor != nullptr && slots[i].tensor->type == DataType::Float32) {
-            copies[i] = flushedCopy(inputs[i]);
+        if (slots[i].tensor != nullptr) {
+            copies[i] = flushedCopy(inputs[i], *slots[i].tensor);
             inputs[i] = copies[i].empty() ? inputs[i] : copies[i];
             anyFlushed = anyFlushed || !copies[i].empty();
         }
     }
-    if (!anyFlushed) {
-        return;
+    if (anyFlushed && std::any_of(problem.graph.nodes.begin(), problem.graph.nodes.end(), computes)) {
+        const Problem flushed{problem.graph, inputs, problem.initial, problem.roundedInputs};
+        GraphLimits limits(flushed, profile);
+        const Examination other = examine(limits, actual);
+        for (std::size_t index = 0; index < other.outputs().size(); ++index) {
+            examination.outputs()[index].takeBetterOf(other.outputs()[index]);
+        }
     }
-    Trial flushed(question.desc, inputs, question.outputs, profile);
-    examine(flushed, question.effort);
-    for (std::size_t output = 0; output < trial.outputs().size(); ++output) {
-        OutputCheck& check = trial.outputs()[output];
-        check.forEachOpen(64, [&](Index i, const Dims&) {
-            const double ratio = errorOverBound(flushed.outputs()[output], i);
-            if (ratio <= 1 && ratio < errorOverBound(check, i)) {
-                check.settle(i);
+}
+
+/// Bytes past the tensor that no longer hold what they did.
+Index strayBytesIn(const OutputBuffer& buffer, const TensorDesc& tensor) {
+    Index changed = 0;
+    for (std::size_t i = tensor.totalBytes;
+         buffer.checkUntouched && i < std::min(buffer.initial.size(), buffer.actual.size()); ++i) {
+        changed += buffer.initial[i] != buffer.actual[i] ? 1 : 0;
+    }
+    return changed;
+}
+
+std::string arithmeticOf(const Graph& graph, const Profile& profile) {
+    std::optional<model::Allowances> common;
+    for (const GraphNode& node : graph.nodes) {
+        if (node.desc && common.value_or(profile.inForce(*node.desc)) != profile.inForce(*node.desc)) {
+            return profile.text();
+        }
+        common = node.desc ? profile.inForce(*node.desc) : common;
+    }
+    return common.value_or(model::Allowances()).text();
+}
+
+/// Says of each output that did not fail whether it was checked. This may change the arithmetic of `limits`.
+void findDoubts(Verdict& verdict, GraphLimits& limits, const Examination& examination, std::span<const Tensor> actual,
+                bool isGraph) {
+    std::vector<std::size_t> farOutputs;
+    for (std::size_t index = 0; index < verdict.tensors.size(); ++index) {
+        TensorVerdict& tensor = verdict.tensors[index];
+        const Comparison& output = examination.outputs()[index];
+        const Distance distance(output);
+        const std::uint8_t* marks = output.limits().exact().undefined;
+        // One output of an operator may be undefined where the others say all, as unused coordinates are.
+        if (std::find(marks, marks + output.count(), 0) == marks + output.count() &&
+            (isGraph || verdict.unconstrainedShare() == 1)) {
+            tensor.doubt =
+                "DirectML leaves all its elements undefined for these inputs, so any values would pass. Inputs "
+                "that it defines would settle it.";
+        } else if (distance.isFar && !verdict.overflowingNode.empty()) {
+            tensor.doubt =
+                fmt::format("it is far from the true values, and passes only because node {} overflows its type. "
+                            "A wider type there, or smaller inputs, would settle it.",
+                            verdict.overflowingNode);
+        } else if (distance.isFar && limits.hasNarrowSums()) {
+            farOutputs.push_back(index);
+        } else if (distance.isFar && isGraph && verdict.estimated) {
+            tensor.doubt =
+                "it is far from the true values, and passes only because limits grow wide along so many nodes. "
+                "Judging the nodes one by one would settle it.";
+        }
+        if (tensor.doubt.empty() && distance.isMostlyFar) {
+            tensor.doubt =
+                "most of it is far from the true values, and passes only because an undefined value, an overflow "
+                "or a cancellation leaves it open. Ordinary inputs would settle it.";
+        }
+    }
+    if (!farOutputs.empty()) {
+        limits.allow({});
+        const Examination plain = examine(limits, actual);
+        for (const std::size_t index : farOutputs) {
+            if (plain.outputs()[index].ratioAt(plain.outputs()[index].worst()) > 1) {
+                verdict.tensors[index].doubt =
+                    "it is far from the true values, and only a narrow accumulator that stalls or overflows allows "
+                    "that. "
+                    "Shorter sums, smaller values or a declared float32 accumulator would settle it.";
             }
-        });
+        }
     }
 }
 
-/// Examines the trial, and tells whether its values pass.
-bool decide(Trial& trial, const Question& question, const Profile& profile) {
-    examine(trial, question.effort);
-    if (!trial.anyOpen() || valuesPass(trial)) {
-        return true;
+Verdict answer(const Problem& problem, std::span<const OutputBuffer> buffers, const Profile& profile, bool isGraph) {
+    GraphLimits limits(problem, profile);
+    const std::vector<Slot> slots = slotsOf(problem.graph, FieldKind::Output);
+    std::vector<Tensor> actual(slots.size());
+    for (std::size_t index = 0; index < slots.size(); ++index) {
+        if (const TensorDesc* tensor = slots[index].tensor) {
+            requireBufferSize(slots[index], std::ssize(buffers[index].actual));
+            actual[index] = tensor->view(buffers[index].actual.data());
+        }
     }
-    if (ruleFor(question.desc).work != Work::Moves) {
-        allowFlushedInputs(trial, question, profile);
+    Examination examination = examine(limits, actual);
+    if (examination.anyFails()) {
+        allowFlushedInputs(problem, profile, actual, examination);
     }
-    return valuesPass(trial);
-}
 
-std::string looserProfileThatPasses(const Question& question, const Profile& profile) {
-    for (const char* name : {"tf32", "half"}) {
-        const Profile looser = profile | Profile::parse(name);
-        Trial trial(question.desc, question.inputs, question.outputs, looser);
-        if (decide(trial, question, looser)) {
-            return looser.text();
+    Verdict verdict{.arithmetic = arithmeticOf(problem.graph, profile),
+                    .estimated = limits.isEstimate(),
+                    .overflowingNode = limits.overflowingNode()};
+    for (std::size_t index = 0; index < slots.size(); ++index) {
+        if (slots[index].tensor == nullptr) {
+            continue;
+        }
+        const Comparison& output = examination.outputs()[verdict.tensors.size()];
+        TensorVerdict& tensor = verdict.tensors.emplace_back(output.verdict());
+        tensor.name = slots[index].name;
+        tensor.isCountExact = examination.hasExactCounts();
+        tensor.likelyCauses = likelyCauses(output, tensor, buffers[index].initial);
+        tensor.strayBytes = strayBytesIn(buffers[index], *slots[index].tensor);
+        if (tensor.strayBytes > 0) {
+            tensor.likelyCauses.insert(tensor.likelyCauses.begin(),
+                                       fmt::format("wrote past the tensor ({} bytes)", tensor.strayBytes));
         }
     }
-    return "";
-}
-
-Verdict answer(const Question& question, const Profile& profile) {
-    Trial trial(question.desc, question.inputs, question.outputs, profile);
-    const bool valuesAreRight = decide(trial, question, profile);
-    Verdict verdict{.arithmetic = profile.inForce(question.desc).text(),
-                    .passesUnder = valuesAreRight ? "" : looserProfileThatPasses(question, profile)};
-    const std::vector<Slot> slots = slotsOf(question.desc, FieldKind::Output);
-    for (std::size_t slot = 0; slot < slots.size(); ++slot) {
-        if (slots[slot].tensor != nullptr) {
-            const OutputCheck& check = trial.outputs()[verdict.tensors.size()];
-            verdict.tensors.emplace_back(verdictOn(check, *slots[slot].tensor, question.outputs[slot]));
-        }
-    }
-    if (!valuesAreRight) {
-        for (const std::string& text : readingsTouchedBy(trial)) {
-            verdict.readings.push_back({question.desc.schema->name, text});
-        }
+    if (examination.anyFails()) {
+        verdict.readings = readingsBehind(problem, examination);
+        verdict.passesUnder = shortcutThatExplains(limits, examination, actual);
+    } else {
+        findDoubts(verdict, limits, examination, actual, isGraph);
     }
     return verdict;
 }
 
-} // namespace
+void requireOnePerSlot(const char* what, std::size_t given, const OperatorDesc& desc, FieldKind direction) {
+    const std::size_t slots = slotsOf(desc, direction).size();
+    require(given == slots, what, given, "DML_OPERATOR_{} takes {}, absent tensors included", desc.schema->name, slots);
+}
 
-void boundOpenElements(Trial& trial) {
-    for (OutputCheck& check : trial.outputs()) {
-        check.prepareBounds();
-    }
-    if (const auto bound = ruleFor(trial.desc()).bound) {
-        bound(trial);
+void requireJudgeable(const Graph& graph, std::size_t inputs) {
+    require(inputs == graph.inputs.size(), "the number of inputs", inputs, "the graph has {}", graph.inputs.size());
+    for (const auto& [name, source] : graph.outputs) {
+        require(source && graph.tensorAt(*source) != nullptr, "the graph's output", name,
+                "it must come from an operator");
     }
 }
 
-void examine(Trial& trial, Effort effort) {
-    const auto shortcut = ruleFor(trial.desc()).shortcut;
-    if (shortcut != nullptr && effort == Effort::Least) {
-        shortcut(trial);
+Verdict judgeOn(Problem problem, std::span<const OutputBuffer> outputs, const Profile& profile, bool isGraph) {
+    for (const OutputBuffer& output : outputs) {
+        problem.initial.push_back(output.initial);
     }
-    for (OutputCheck& check : trial.outputs()) {
-        check.settleEqual();
-    }
-    if (trial.anyOpen()) {
-        boundOpenElements(trial);
-    }
-}
-
-TensorVerdict verdictOn(const OutputCheck& check, const TensorDesc& tensor, const OutputBuffer& buffer) {
-    TensorVerdict verdict = assess(check);
-    verdict.likelyCauses = likelyCauses(check, verdict, buffer.initial);
-    const StrayBytes stray = findStrayBytes(tensor, buffer);
-    verdict.strayBytes = stray.inGaps + stray.pastEnd;
-    for (const auto& [count, where] :
-         {std::pair(stray.inGaps, "between the tensor's strides"), {stray.pastEnd, "past the tensor"}}) {
-        if (count > 0) {
-            verdict.likelyCauses.insert(verdict.likelyCauses.begin(), fmt::format("wrote {} ({} bytes)", where, count));
-        }
-    }
-    return verdict;
-}
-
-Verdict judge(const OperatorDesc& desc, std::span<const Bytes> inputs, std::span<const OutputBuffer> outputs,
-              const Profile& profile, Effort effort) {
     Verdict verdict;
-    onOracleThreads(Precision::Reference, [&] { verdict = answer({desc, inputs, outputs, effort}, profile); });
+    onOracleThreads([&] { verdict = answer(problem, outputs, profile, isGraph); });
     return verdict;
 }
 
-Verdict judge(const OperatorDesc& desc, std::span<const Bytes> inputs, std::span<const OutputBuffer> outputs,
-              const Profile& profile) {
-    return judge(desc, inputs, outputs, profile, Effort::Least);
-}
-
-std::vector<ElementLimits> limitsOf(const OperatorDesc& desc, std::span<const Bytes> inputs, const Profile& profile) {
-    std::vector<std::vector<std::byte>> zeros;
-    std::vector<OutputBuffer> outputs;
-    for (const Slot& slot : slotsOf(desc, FieldKind::Output)) {
-        outputs.push_back({zeros.emplace_back(slot.tensor == nullptr ? 0 : slot.tensor->totalBytes)});
-    }
+std::vector<ElementLimits> allLimitsOf(const Graph& graph, std::span<const Bytes> inputs, const Profile& profile) {
     std::vector<ElementLimits> all;
-    onOracleThreads(Precision::Reference, [&] {
-        Trial trial(desc, inputs, outputs, profile);
-        boundOpenElements(trial);
-        for (const OutputCheck& check : trial.outputs()) {
-            ElementLimits& limits = all.emplace_back(ElementLimits{check.name()});
-            for (Index i = 0; i < check.count(); ++i) {
-                limits.exact.push_back(check.exactAt(i));
-                limits.limit.push_back(check.isUndefined(i) ? INFINITY : check.boundAt(i).error.limit());
+    onOracleThreads([&] {
+        const Problem problem{graph, inputs, std::vector<Bytes>(graph.outputs.size())};
+        GraphLimits limits(problem, profile);
+        limits.studyEarlierNodes();
+        for (std::size_t index = 0; index < limits.outputCount(); ++index) {
+            if (limits.output(index) != nullptr) {
+                limits.output(index)->wantAll();
+            }
+        }
+        limits.bound(model::Depth::Orders);
+        for (std::size_t index = 0; index < limits.outputCount(); ++index) {
+            if (const ops::Limits* output = limits.output(index)) {
+                ElementLimits& found = all.emplace_back(ElementLimits{graph.outputs[index].name});
+                for (Index i = 0; i < output->count(); ++i) {
+                    found.exact.push_back(output->exactAt(i));
+                    found.limit.push_back(limitOf(*output, i, limits.roundsOutput(index)));
+                }
             }
         }
     });
     return all;
+}
+
+} // namespace
+
+Verdict judge(const OperatorDesc& desc, std::span<const Bytes> inputs, std::span<const OutputBuffer> outputs,
+              const Profile& profile) {
+    requireOnePerSlot("The number of inputs", inputs.size(), desc, FieldKind::Input);
+    requireOnePerSlot("The number of outputs", outputs.size(), desc, FieldKind::Output);
+    return judgeOn({Graph::of(desc), inputs}, outputs, profile, false);
+}
+
+Verdict judgeGraph(const Graph& graph, std::span<const Bytes> inputs, std::span<const OutputBuffer> outputs,
+                   const Profile& profile, const std::set<Index>& roundedInputs) {
+    requireJudgeable(graph, inputs.size());
+    require(outputs.size() == graph.outputs.size(), "the number of outputs", outputs.size(), "the graph has {}",
+            graph.outputs.size());
+    return judgeOn({graph, inputs, {}, roundedInputs}, outputs, profile, true);
+}
+
+std::vector<ElementLimits> limitsOf(const OperatorDesc& desc, std::span<const Bytes> inputs, const Profile& profile) {
+    requireOnePerSlot("The number of inputs", inputs.size(), desc, FieldKind::Input);
+    return allLimitsOf(Graph::of(desc), inputs, profile);
+}
+
+std::vector<ElementLimits> limitsOf(const Graph& graph, std::span<const Bytes> inputs, const Profile& profile) {
+    requireJudgeable(graph, inputs.size());
+    return allLimitsOf(graph, inputs, profile);
+}
+
+std::string describeBound(OperatorType type) {
+    return ops::Definitions::of(type).accuracy;
 }
 
 } // namespace dmlref::oracle

@@ -5,6 +5,8 @@
 #include "oracle/profile.h"
 #include "oracle/verdict.h"
 
+#include <set>
+
 namespace dmlref::oracle {
 
 /// A tensor's buffer from its first element on, in the tensor's own type and strides.
@@ -16,7 +18,7 @@ struct OutputBuffer {
     /// What it held before the dispatch: an attention cache, poison, guard bytes. Empty when unknown; the oracle then
     /// takes zeros.
     Bytes initial = {};
-    /// Whether bytes outside the tensor's elements must still equal `initial`. Turn this off for results that did not
+    /// Whether bytes past the tensor must still equal `initial`. Turn this off for results that did not
     /// come back as whole buffers.
     bool checkUntouched = true;
 };
@@ -30,11 +32,10 @@ Verdict judge(const OperatorDesc& desc, std::span<const Bytes> inputs, std::span
 /// Takes one entry per input and per output of the graph, as `judge` does per slot. The verdict has one tensor per
 /// output. Throws InvalidArgument for an invalid graph too.
 ///
-/// An output is bounded as by `judge` when all that leads to its node is exact. Otherwise no useful bound exists, and
-/// the limit is an estimate (Verdict::estimated): the node's own bound, plus the spread seen when the graph is run
-/// again with every earlier node's results moved to the ends of their bounds.
+/// A node may round its results to their type or hand them on wider, and its errors are carried through the nodes after
+/// it. `roundedInputs` are those that were themselves computed, and that a backend may have used wider.
 Verdict judgeGraph(const Graph& graph, std::span<const Bytes> inputs, std::span<const OutputBuffer> outputs,
-                   const Profile& profile = {});
+                   const Profile& profile = {}, const std::set<Index>& roundedInputs = {});
 
 /// What an output may be, element by element in row-major order.
 struct ElementLimits {
@@ -48,6 +49,7 @@ struct ElementLimits {
 /// One entry for each output that is present.
 std::vector<ElementLimits> limitsOf(const OperatorDesc& desc, std::span<const Bytes> inputs,
                                     const Profile& profile = {});
+std::vector<ElementLimits> limitsOf(const Graph& graph, std::span<const Bytes> inputs, const Profile& profile = {});
 
 /// One or two sentences on an operator's error bound.
 std::string describeBound(OperatorType type);

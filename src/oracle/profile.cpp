@@ -19,7 +19,8 @@ constexpr Preset presets[] = {
     {"default", ""},
     {"tf32", "operands=tf32"},
     {"half", "operands=float16, accumulator=float16, intermediates=float16, steps=float16"},
-    {"directml", "BATCH_NORMALIZATION FLOAT16: steps=float16; ROI_ALIGN_GRAD FLOAT16: accumulator=float16"},
+    {"directml", "BATCH_NORMALIZATION FLOAT16: steps=float16; ROI_ALIGN_GRAD FLOAT16: accumulator=float16; "
+                 "MULTIHEAD_ATTENTION MULTIHEAD_ATTENTION1 FLOAT16: truncation"},
 };
 
 constexpr std::string_view blanks = " \t\r";

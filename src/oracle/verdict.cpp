@@ -14,14 +14,11 @@ std::string withBits(Scalar value) {
     return fmt::format("{} (0x{:0{}x})", number, value.bits, bitsOf(value.type) / 4);
 }
 
-bool hasWrongValues(const TensorVerdict& tensor) {
-    return tensor.failing > 0 || (tensor.statistic && !tensor.statistic->passed());
-}
-
 std::string describeFailure(const TensorVerdict& tensor) {
     const ElementFacts& worst = tensor.worst;
-    std::string text = fmt::format("{}: {} of {} elements fail ({:.3g}%)\n", tensor.name, tensor.failing,
-                                   tensor.elements, 100 * tensor.failingShare());
+    std::string text =
+        fmt::format("{}: {}{} of {} elements fail ({:.3g}%)\n", tensor.name, tensor.isCountExact ? "" : "up to ",
+                    tensor.failing, tensor.elements, 100 * tensor.failingShare());
     if (worst.errorOverBound > 0) {
         text += fmt::format("  worst at {}: {}, expected {}\n", dmlref::toString(worst.coordinates),
                             withBits(worst.actual), withBits(worst.expected));
@@ -33,6 +30,11 @@ std::string describeFailure(const TensorVerdict& tensor) {
     if (tensor.statistic && !tensor.statistic->passed()) {
         text += fmt::format("  whole tensor: errors of {:.3g} standard deviations (root mean square), limit {:.3g}\n",
                             tensor.statistic->rootMeanSquare, tensor.statistic->limit);
+    }
+    if (tensor.failing == 0 && tensor.rowDisagreement > 1) {
+        text +=
+            fmt::format("  rows: elements disagree about their row's mean or divisor, by {:.3g} times what they may\n",
+                        tensor.rowDisagreement);
     }
     for (const std::string& cause : tensor.likelyCauses) {
         text += fmt::format("  likely cause: {}\n", cause);
@@ -60,7 +62,7 @@ std::string Verdict::reason() const {
 double Verdict::errorOverBound() const {
     double largest = 0;
     for (const TensorVerdict& tensor : tensors) {
-        largest = std::max(largest, tensor.worst.errorOverBound);
+        largest = std::max({largest, tensor.worst.errorOverBound, tensor.rowDisagreement});
         if (tensor.statistic) {
             largest = std::max(largest, tensor.statistic->rootMeanSquare / tensor.statistic->limit);
         }
@@ -99,7 +101,8 @@ std::string toString(const Verdict& verdict) {
     }
     if (!verdict.passesUnder.empty()) {
         text += fmt::format("Passes under --profile '{}', whose typical error is of this size.\n", verdict.passesUnder);
-    } else if (std::any_of(verdict.tensors.begin(), verdict.tensors.end(), hasWrongValues)) {
+    } else if (std::any_of(verdict.tensors.begin(), verdict.tensors.end(),
+                           [](auto& tensor) { return tensor.hasWrongValues(); })) {
         text += "No known shortcut explains the error.\n";
     }
     for (const Reading& reading : verdict.readings) {

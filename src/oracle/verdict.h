@@ -51,6 +51,8 @@ struct TensorVerdict {
 
     Index elements = 0;
     Index failing = 0;
+    /// False where some of very many were held to a limit below their full one, once the failure was certain.
+    bool isCountExact = true;
     /// Elements that accept any value: DirectML leaves them undefined, or legal arithmetic may overflow.
     Index unconstrained = 0;
     /// The smallest error in one element that would typically have failed, as a share of the output's root mean square.
@@ -62,7 +64,10 @@ struct TensorVerdict {
     ElementFacts worst;
     /// Absent where no sum is involved, and where the result is plainly right.
     std::optional<Statistic> statistic;
-    /// Bytes that changed although no element lies there: between strides, or past the tensor.
+    /// How far elements of one row disagree about its mean or its divisor, as a multiple of what they may. Above 1
+    /// fails.
+    double rowDisagreement = 0;
+    /// Bytes past the tensor that changed.
     Index strayBytes = 0;
 
     /// Of a failure, what the evidence shows, most telling first: "only the last 3 columns". May be empty.
@@ -70,7 +75,8 @@ struct TensorVerdict {
     /// Of a failure: ElementFacts::errorOverBound of every element in row-major order, for a heat map.
     std::vector<float> errorOverBound;
 
-    bool failed() const { return failing > 0 || strayBytes > 0 || (statistic && !statistic->passed()); }
+    bool hasWrongValues() const { return failing > 0 || rowDisagreement > 1 || (statistic && !statistic->passed()); }
+    bool failed() const { return hasWrongValues() || strayBytes > 0; }
     Status status() const { return failed() ? Status::Fail : doubt.empty() ? Status::Pass : Status::Inconclusive; }
     bool passed() const { return status() == Status::Pass; }
     double failingShare() const { return static_cast<double>(failing) / static_cast<double>(elements); }
@@ -78,7 +84,7 @@ struct TensorVerdict {
 
 /// A point that Microsoft does not document.
 struct Reading {
-    /// As in the operator table: "CONVOLUTION/output-padding".
+    /// As in the operator table: "convolution-output-padding".
     std::string id;
     std::string text;
 };

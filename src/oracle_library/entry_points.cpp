@@ -63,8 +63,9 @@ void compute(const Request& request, const DmlrefTarget* results) {
 void findLimits(const Request& request, const DmlrefTarget* exact, const DmlrefTarget* limits) {
     slotsFor(request, "exact", exact);
     const std::vector<Slot> slots = slotsFor(request, "limits", limits);
-    require(request.desc.has_value(), "graphJson", "set", "limits are given for single operators only");
-    const std::vector<oracle::ElementLimits> found = oracle::limitsOf(*request.desc, request.inputs, request.profile);
+    const std::vector<oracle::ElementLimits> found =
+        request.desc ? oracle::limitsOf(*request.desc, request.inputs, request.profile)
+                     : oracle::limitsOf(request.graph, request.inputs, request.profile);
     auto next = found.begin();
     for (std::size_t i = 0; i < slots.size(); ++i) {
         if (slots[i].tensor != nullptr) {

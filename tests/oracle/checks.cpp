@@ -1,6 +1,7 @@
 #include "checks.h"
 
 #include "format/desc_json.h"
+#include "ops/operator.h"
 
 #include <random>
 
@@ -48,6 +49,36 @@ Values normalValues(Index count, unsigned seed, double mean, double deviation) {
     return values;
 }
 
+format::Case rowSums(DataType type, Index rows, const Values& values) {
+    return caseOf("REDUCE",
+                  fmt::format(R"("Function": "SUM", "Axes": [1], "InputTensor": {}, "OutputTensor": {})",
+                              tensor(type, {rows, std::ssize(values) / rows}), tensor(type, {rows, 1})),
+                  {{"InputTensor", values}});
+}
+
+Values tabulate(Index count, FunctionRef<double(Index)> function) {
+    Values values;
+    for (Index i = 0; i < count; ++i) {
+        values.push_back(static_cast<float>(function(i)));
+    }
+    return values;
+}
+
+format::Case product(Index size, const Values& a, const Values& b, DataType type) {
+    const std::string operand = tensor(type, {size, std::ssize(a) / size});
+    return caseOf("GEMM",
+                  fmt::format(R"("ATensor": {0}, "BTensor": {0}, "OutputTensor": {1}, "TransA": "NONE",
+                                 "TransB": "TRANSPOSE", "Alpha": 1, "Beta": 0)",
+                              operand, tensor(type, {size, size})),
+                  {{"ATensor", a}, {"BTensor", b}});
+}
+
+format::Case unary(std::string_view type, DataType dataType, const Values& x, std::string_view fields) {
+    return caseOf(
+        type, fmt::format(R"("InputTensor": {0}, "OutputTensor": {0}, {1})", tensor(dataType, {std::ssize(x)}), fields),
+        {{"InputTensor", x}});
+}
+
 format::Buffers outputsOf(const format::Case& testCase, Precision precision) {
     const ops::Operator op(*testCase.desc);
     format::Buffers buffers;
@@ -65,26 +96,36 @@ format::Buffers outputsOf(const format::Case& testCase, Precision precision) {
             outputs.back().data = buffers[slot.name].bytes.data();
         }
     }
-    oracle::onOracleThreads(precision, [&] { op.run(inputs, outputs); });
+    Executor({.threads = 1, .precision = precision}).run([&] { op.run(inputs, outputs); });
     return buffers;
 }
 
-Verdict verdictOn(const format::Case& testCase, const format::Buffers& outputs, Profile profile, Effort effort) {
-    const auto bytesOf = [](const format::Buffers& buffers, const Slot& slot) {
-        return buffers.contains(slot.name) ? oracle::Bytes(buffers.at(slot.name).bytes) : oracle::Bytes();
-    };
+namespace {
+
+oracle::Bytes bytesOf(const format::Buffers& buffers, const Slot& slot) {
+    return buffers.contains(slot.name) ? oracle::Bytes(buffers.at(slot.name).bytes) : oracle::Bytes();
+}
+
+} // namespace
+
+std::vector<oracle::Bytes> inputsOf(const format::Case& testCase) {
     std::vector<oracle::Bytes> inputs;
-    std::vector<oracle::OutputBuffer> results;
     for (const Slot& slot : testCase.inputSlots()) {
         inputs.push_back(bytesOf(testCase.inputs, slot));
     }
+    return inputs;
+}
+
+Verdict verdictOn(const format::Case& testCase, const format::Buffers& outputs, const Profile& profile) {
+    std::vector<oracle::OutputBuffer> results;
     for (const Slot& slot : testCase.outputSlots()) {
         results.push_back({bytesOf(outputs, slot), bytesOf(testCase.inputs, slot), false});
     }
-    return oracle::judge(*testCase.desc, inputs, results, profile, effort);
+    return testCase.graph ? oracle::judgeGraph(*testCase.graph, inputsOf(testCase), results, profile)
+                          : oracle::judge(*testCase.desc, inputsOf(testCase), results, profile);
 }
 
-Verdict verdictOn(const format::Case& testCase, const Values& output, Profile profile) {
+Verdict verdictOn(const format::Case& testCase, const Values& output, const Profile& profile) {
     const std::vector<Slot> slots = testCase.outputSlots();
     const Slot& slot =
         *std::find_if(slots.begin(), slots.end(), [](const Slot& each) { return each.tensor != nullptr; });

@@ -1,7 +1,9 @@
-// On generated cases of every operator: float32 arithmetic passes, and one wrong element fails.
+// On generated cases of every operator: what is right passes, and what is just past a limit does not.
 #include "checks.h"
 #include "generate/suite.h"
-#include "oracle/readings.h"
+#include "ops/graph_values.h"
+#include "ops/open_points.h"
+#include "oracle/graph_limits.h"
 
 #include <doctest/doctest.h>
 
@@ -16,88 +18,183 @@ Index setting(const char* variable, Index usual) {
     return text.empty() ? usual : std::stoll(text);
 }
 
-std::vector<format::Case> casesOf(const OperatorSchema& schema) {
-    generate::Coverage coverage;
-    const generate::Options options{.seed = static_cast<std::uint64_t>(setting("ORACLE_SEED", 1)),
-                                    .count = setting("ORACLE_CASES", 24),
-                                    .reachesGoals = false};
-    return generate::generateCases(schema, options, coverage);
-}
-
-/// Moves one element: a float by 2% of its own size or of the tensor's median, if that is more, and an integer by 2.
-bool plantError(const TensorDesc& desc, format::Buffer& buffer, std::mt19937& bits) {
-    const Tensor view = desc.view(buffer.bytes.data());
-    std::vector<Index> offsets;
-    Values sizes;
-    for (Index i = 0; i < view.count(); ++i) {
-        const Index offset = view.offsetOf(coordinatesOf(i, view.sizes));
-        if (std::isfinite(view.load<double>(offset))) {
-            offsets.push_back(offset);
-            sizes.push_back(std::abs(view.load<double>(offset)));
+format::Case retyped(format::Case testCase, DataType type) {
+    testCase.name += " in " + toString(type);
+    for (FieldValue& field : testCase.desc->fields) {
+        for (TensorDesc& tensor : field.tensors) {
+            tensor = tensor.type == DataType::Float16 ? TensorDesc::of(type, tensor.sizes, tensor.strides) : tensor;
         }
     }
-    if (offsets.empty()) {
-        return false;
+    for (auto& entry : testCase.inputs) {
+        entry.second = entry.second.type == DataType::Float16 ? bufferOf(type, valuesOf(entry.second)) : entry.second;
     }
-    const Index offset = offsets[bits() % offsets.size()];
-    if (!isFloat(desc.type)) {
-        view.store(offset, view.load<std::int64_t>(offset) ^ 2);
-        return true;
+    return testCase;
+}
+
+std::vector<format::Case> casesOf(const OperatorSchema& schema, Index count = 24) {
+    generate::Coverage coverage;
+    const generate::Options options{.seed = static_cast<std::uint64_t>(setting("ORACLE_SEED", 1)),
+                                    .count = setting("ORACLE_CASES", count),
+                                    .reachesGoals = false};
+    std::vector<format::Case> cases = generate::generateCases(schema, options, coverage);
+    // Some again in bfloat16, and in float8.
+    for (const DataType narrow : {DataType::Bfloat16, DataType::Float8E4m3fn, DataType::Float8E5m2}) {
+        const auto found = std::find_if(cases.begin(), cases.end(), [](const format::Case& testCase) {
+            const std::vector<Slot> slots = testCase.inputSlots();
+            return testCase.desc->schema->scalarTypeField() < 0 && testCase.inPlace.empty() &&
+                   std::any_of(slots.begin(), slots.end(),
+                               [](const Slot& slot) { return slot.tensor && slot.tensor->type == DataType::Float16; });
+        });
+        if (found != cases.end()) {
+            cases.push_back(retyped(*found, narrow));
+        }
     }
-    std::sort(sizes.begin(), sizes.end());
-    const double value = view.load<double>(offset);
-    const double size = std::max(std::abs(value), sizes[sizes.size() / 2]);
-    view.store(offset, value - std::copysign(0.02 * (size < 1e-4 ? 1 : size), value));
-    return true;
+    return cases;
+}
+
+constexpr const char* profiles[] = {"default", "tf32", "half"};
+
+bool hasSubnormals(const format::Case& testCase) {
+    return std::any_of(testCase.inputs.begin(), testCase.inputs.end(), [](const auto& entry) {
+        const Values values = valuesOf(entry.second);
+        return std::any_of(values.begin(), values.end(),
+                           [](double x) { return x != 0 && std::abs(x) < float32.smallestNormal; });
+    });
+}
+
+/// The case as a graph whose float inputs are first multiplied by a number next to 1, so that they come with errors.
+format::Case withUncertainInputs(format::Case testCase) {
+    Graph graph = Graph::of(*testCase.desc, "operator");
+    const std::vector<Slot> slots = testCase.inputSlots();
+    std::erase_if(graph.outputs,
+                  [&](const GraphOutput& output) { return !output.source || !graph.tensorAt(*output.source); });
+    for (std::size_t slot = 0; slot < slots.size(); ++slot) {
+        const TensorDesc* input = slots[slot].tensor;
+        if (input != nullptr && isFloat(input->type) && input->type != DataType::Float64) {
+            OperatorDesc scaling(OperatorType::ElementWiseIdentity);
+            scaling["InputTensor"].tensors =
+                scaling["OutputTensor"].tensors = {TensorDesc::of(input->type, {input->bufferElements()})};
+            scaling["ScaleBias"].numbers = {0.999F, 0};
+            const GraphSource source{std::ssize(graph.nodes), 0};
+            graph.nodes.push_back({slots[slot].name, scaling, {std::exchange(graph.nodes[0].inputs[slot], source)}});
+        }
+    }
+    testCase.desc.reset();
+    testCase.graph = graph;
+    return testCase;
 }
 
 } // namespace
 
-TEST_CASE("the float32 kernels pass, with and without shortcuts and under every profile") {
+TEST_CASE("the float32 kernels never fail, under any profile") {
     for (const OperatorSchema& schema : allOperators()) {
         for (const format::Case& testCase : casesOf(schema)) {
             const format::Buffers outputs = outputsOf(testCase, Precision::Fast);
-            for (const std::string name : {"default", "tf32", "half"}) {
-                const Effort effort = name == "default" ? Effort::Thorough : Effort::Least;
-                const Verdict verdict = verdictOn(testCase, outputs, Profile::parse(name), effort);
-                INFO(testCase.name, " under ", name, ": ", toString(verdict));
-                CHECK(verdict.passed());
+            for (const std::string profile : profiles) {
+                const Verdict verdict = verdictOn(testCase, outputs, Profile::parse(profile));
+                CHECK_MESSAGE(verdict.status() != Status::Fail, testCase.name, ": ", toString(verdict));
             }
         }
     }
 }
 
-// Some elements of generated cases rightly accept anything, or far more than 2%: those that DirectML leaves undefined,
-// and those after an overflow or a cancellation. So the test asks for a share.
-TEST_CASE("an error planted in one element fails, for every output of every operator") {
-    std::mt19937 bits(1);
-    Index allPlanted = 0;
-    Index allCaught = 0;
+TEST_CASE("each kernel gives the values of its definition, and moments alone never allow more than a full study") {
     for (const OperatorSchema& schema : allOperators()) {
-        std::map<std::string, std::pair<Index, Index>> byField;
-        for (const format::Case& testCase : casesOf(schema)) {
-            const format::Buffers right = outputsOf(testCase);
-            for (const Slot& slot : testCase.outputSlots()) {
-                format::Buffers wrong = right;
-                if (slot.tensor != nullptr && plantError(*slot.tensor, wrong.at(slot.name), bits)) {
-                    auto& [planted, caught] = byField[schema.fields[slot.field].name];
-                    const Verdict verdict = verdictOn(testCase, wrong);
-                    ++planted;
-                    caught += !verdict.passed() && verdict.firstFailure()->name == slot.name ? 1 : 0;
+        for (const format::Case& testCase : casesOf(schema, 12)) {
+            const Graph graph = Graph::of(*testCase.desc);
+            const std::vector<oracle::Bytes> inputs = inputsOf(testCase);
+            const oracle::Problem problem{graph, inputs, std::vector<oracle::Bytes>(graph.outputs.size())};
+            oracle::GraphLimits limits(problem, {});
+            for (std::size_t index = 0; index < graph.outputs.size(); ++index) {
+                if (ops::Limits* output = limits.output(index)) {
+                    output->wantAll();
+                    limits.bound(model::Depth::Moments);
+                    const Values least = tabulate(output->count(), [&](Index i) { return output->errorAt(i).limit(); });
+                    limits.bound(model::Depth::Orders);
+                    Index larger = 0;
+                    for (Index i = 0; i < output->count(); ++i) {
+                        larger += least[i] > static_cast<float>(output->errorAt(i).limit() * (1 + 1e-5)) ? 1 : 0;
+                    }
+                    CHECK_MESSAGE(larger == 0, testCase.name);
+                    CHECK_MESSAGE(output->disagreements() == 0, testCase.name);
                 }
             }
         }
-        CHECK_MESSAGE(!byField.empty(), std::string(schema.name));
-        for (const auto& entry : byField) {
-            const auto counts = entry.second;
-            INFO(std::string(schema.name), " ", entry.first, ": ", counts.second, " of ", counts.first);
-            CHECK(2 * counts.second > counts.first);
-            allPlanted += counts.first;
-            allCaught += counts.second;
+    }
+}
+
+TEST_CASE("an element just past its limit fails, and zeros and NaN never pass for ordinary values") {
+    std::mt19937 bits(1);
+    for (const OperatorSchema& schema : allOperators()) {
+        std::set<Index> fields;
+        std::set<Index> tested;
+        for (const format::Case& testCase : casesOf(schema, 10)) {
+            const format::Buffers right = outputsOf(testCase);
+            for (const std::string name : profiles) {
+                const Profile profile = Profile::parse(name);
+                const std::vector<oracle::ElementLimits> all =
+                    oracle::limitsOf(*testCase.desc, inputsOf(testCase), profile);
+                auto next = all.begin();
+                for (const Slot& slot : testCase.outputSlots()) {
+                    if (slot.tensor == nullptr) {
+                        continue;
+                    }
+                    const Values& exact = next->exact;
+                    const Values& limit = next++->limit;
+                    const DataType type = slot.tensor->type;
+                    const auto statusWith = [&](Index first, Index count, double value) {
+                        format::Buffers wrong = right;
+                        const Tensor view = slot.tensor->view(wrong.at(slot.name).bytes.data());
+                        for (Index i = first; i < first + count; ++i) {
+                            view.set(coordinatesOf(i, view.sizes), value);
+                        }
+                        return verdictOn(testCase, wrong, profile).status();
+                    };
+                    INFO(testCase.name, " ", slot.name, " under ", name);
+                    fields.insert(slot.field);
+                    // Subnormal inputs may be read as 0, which gives a second set of limits; a cache starts elsewhere.
+                    if (hasSubnormals(testCase) || testCase.inputs.contains("OutputPresentKeyTensor")) {
+                        continue;
+                    }
+                    const auto i = static_cast<Index>(bits() % exact.size());
+                    const double step = isFloat(type) ? formatOf(type).ulp(std::abs(exact[i]) + 2 * limit[i]) : 1;
+                    const double past = exact[i] + (exact[i] > 0 ? -1 : 1) * (limit[i] * 1.001 + step);
+                    if (std::abs(past) < 0x1p52 && std::abs(narrowedTo<double>(type, past) - exact[i]) > limit[i] &&
+                        std::isfinite(narrowedTo<double>(type, past))) {
+                        CHECK(statusWith(i, 1, past) == Status::Fail);
+                        tested.insert(slot.field);
+                    }
+                    const Index ordinary = std::count_if(exact.begin(), exact.end(), [](double x) {
+                        return std::abs(x) >= 1.0 / 64 && std::abs(x) < 256;
+                    });
+                    if (4 * ordinary >= 3 * std::ssize(exact) && isFloat(type)) {
+                        CHECK(statusWith(0, std::ssize(exact), 0) != Status::Pass);
+                        CHECK(statusWith(0, std::ssize(exact), NAN) != Status::Pass);
+                    }
+                }
+            }
+        }
+        CHECK_MESSAGE(tested == fields, std::string(schema.name));
+    }
+}
+
+TEST_CASE("errors are carried through every operator: a graph that rounds each step never fails") {
+    for (const OperatorSchema& schema : allOperators()) {
+        for (const format::Case& single : casesOf(schema, 6)) {
+            const format::Case testCase = withUncertainInputs(single);
+            const std::vector<oracle::Bytes> inputs = inputsOf(single);
+            ops::GraphValues values;
+            Executor({.threads = 1, .precision = Precision::Fast}).run([&] {
+                values = ops::computeValues(*testCase.graph, inputs);
+            });
+            std::vector<oracle::OutputBuffer> outputs;
+            for (const GraphOutput& output : testCase.graph->outputs) {
+                outputs.push_back({values.at(*output.source)});
+            }
+            const Verdict verdict = oracle::judgeGraph(*testCase.graph, inputs, outputs);
+            CHECK_MESSAGE(verdict.status() != Status::Fail, single.name, ": ", toString(verdict));
         }
     }
-    fmt::print("{} of {} planted errors fail\n", allCaught, allPlanted);
-    CHECK(10 * allCaught > 9 * allPlanted);
 }
 
 TEST_CASE("every operator's bound has a description") {
@@ -108,8 +205,8 @@ TEST_CASE("every operator's bound has a description") {
 }
 
 TEST_CASE("every reading is in the operator table") {
-    for (const oracle::OpenPoint& reading : oracle::allReadings()) {
-        CHECK_MESSAGE(reading.text() != nullptr, std::string(reading.words));
+    for (const ops::Reading& reading : ops::allReadings()) {
+        CHECK_MESSAGE(reading.text() != nullptr, std::string(reading.id));
     }
 }
 

@@ -8,13 +8,6 @@ namespace {
 
 using enum DataType;
 
-format::Case rowSums(DataType type, Index rows, const Values& values) {
-    return caseOf("REDUCE",
-                  fmt::format(R"("Function": "SUM", "Axes": [1], "InputTensor": {}, "OutputTensor": {})",
-                              tensor(type, {rows, std::ssize(values) / rows}), tensor(type, {rows, 1})),
-                  {{"InputTensor", values}});
-}
-
 /// Adds each row in `lanes` interleaved partial sums, rounding every step to `accumulator`.
 Values addRows(const format::Case& sums, Index lanes, DataType accumulator = Float32) {
     const Values values = valuesOf(sums.inputs.at("InputTensor"));
@@ -32,24 +25,6 @@ Values addRows(const format::Case& sums, Index lanes, DataType accumulator = Flo
     return totals;
 }
 
-Values tabulate(Index count, FunctionRef<double(Index)> function) {
-    Values values;
-    for (Index i = 0; i < count; ++i) {
-        values.push_back(static_cast<float>(function(i)));
-    }
-    return values;
-}
-
-/// [size, inner] times the transpose of [size, inner]
-format::Case product(Index size, const Values& a, const Values& b) {
-    const std::string operand = tensor(Float32, {size, std::ssize(a) / size});
-    return caseOf("GEMM",
-                  fmt::format(R"("ATensor": {0}, "BTensor": {0}, "OutputTensor": {1}, "TransA": "NONE",
-                                 "TransB": "TRANSPOSE", "Alpha": 1, "Beta": 0)",
-                              operand, tensor(Float32, {size, size})),
-                  {{"ATensor", a}, {"BTensor", b}});
-}
-
 Values multiplyInOrder(Index size, const Values& a, const Values& b) {
     const Index inner = std::ssize(a) / size;
     return tabulate(size * size, [&, x = a.data(), y = b.data()](Index i) {
@@ -61,20 +36,15 @@ Values multiplyInOrder(Index size, const Values& a, const Values& b) {
     });
 }
 
-format::Case unary(std::string_view type, DataType dataType, const Values& x, std::string_view fields = "") {
-    return caseOf(
-        type, fmt::format(R"("InputTensor": {0}, "OutputTensor": {0}, {1})", tensor(dataType, {std::ssize(x)}), fields),
-        {{"InputTensor", x}});
-}
-
 format::Case binary(std::string_view type, DataType dataType, double a, double b) {
     return caseOf(type, fmt::format(R"("ATensor": {0}, "BTensor": {0}, "OutputTensor": {0})", tensor(dataType, {1})),
                   {{"ATensor", {a}}, {"BTensor", {b}}});
 }
 
 /// Those of the candidates that pass as the only output element.
-Values legalAmong(const format::Case& testCase, Values candidates, Profile profile = {}) {
-    std::erase_if(candidates, [&](double value) { return !verdictOn(testCase, Values{value}, profile).passed(); });
+Values legalAmong(const format::Case& testCase, Values candidates, const Profile& profile = {}) {
+    std::erase_if(candidates,
+                  [&](double value) { return verdictOn(testCase, Values{value}, profile).status() == Status::Fail; });
     return candidates;
 }
 
@@ -134,7 +104,7 @@ TEST_CASE("Welford's update passes on a ramp, and a one-pass variance fails on a
     CHECK(!passes(offset, sum / length, squares / length - (sum / length) * (sum / length)));
 }
 
-TEST_CASE("products of constant data pass, also when there are too many to study each") {
+TEST_CASE("products of constant data pass") {
     for (const Index size : {8, 56}) {
         const Values factors = normalValues(2 * size, 2);
         const Values a = tabulate(size * 1000, [&](Index i) { return factors[i / 1000]; });
@@ -153,8 +123,7 @@ TEST_CASE("TF32 operands need their profile, whether rounded or truncated") {
         for (const bool truncates : {false, true}) {
             const auto cut = [&](const Values& x) {
                 return tabulate(std::ssize(x), [&](Index i) {
-                    return oracle::tf32.truncated(x[i] +
-                                                  (truncates ? 0 : std::copysign(oracle::tf32.ulp(x[i]) / 2, x[i])));
+                    return tf32.truncated(x[i] + (truncates ? 0 : std::copysign(tf32.ulp(x[i]) / 2, x[i])));
                 });
             };
             const Values result = multiplyInOrder(size, cut(a), cut(b));
@@ -167,11 +136,9 @@ TEST_CASE("TF32 operands need their profile, whether rounded or truncated") {
 TEST_CASE("the whole-tensor check finds lost precision that no single element shows") {
     const format::Case sums = rowSums(Float32, 200, normalValues(200 * 400, 5));
     Values result = valuesOf(outputsOf(sums).at("OutputTensor"));
-    Values probe = result;
-    probe[0] += 1;
-    const double limit = verdictOn(sums, probe).tensors[0].worst.limit;
-    for (double& value : result) {
-        value += 0.6 * limit;
+    const Values limits = oracle::limitsOf(*sums.desc, inputsOf(sums))[0].limit;
+    for (std::size_t row = 0; row < result.size(); ++row) {
+        result[row] += 0.6 * limits[row];
     }
     const Verdict verdict = verdictOn(sums, result);
     CHECK(verdict.tensors[0].failing == 0);
@@ -188,14 +155,46 @@ TEST_CASE("float16 accumulation needs the half profile") {
 TEST_CASE("single operations are held to their ULP") {
     constexpr double ulp = 0x1p-23;
     CHECK(legalAmong(binary("ELEMENT_WISE_ADD", Float32, 1, ulp / 4), {1 - ulp / 2, 1, 1 + ulp}) == Values{1});
-    CHECK(legalAmong(binary("ELEMENT_WISE_DIVIDE", Float32, 3, 2), {1.5 + 2 * ulp, 1.5 + 3 * ulp}) ==
-          Values{1.5 + 2 * ulp});
+    CHECK(legalAmong(binary("ELEMENT_WISE_DIVIDE", Float32, 3, 2), {1.5 + 6 * ulp, 1.5 + 7 * ulp}) ==
+          Values{1.5 + 6 * ulp});
     CHECK(legalAmong(unary("ELEMENT_WISE_EXP", Float32, {0}), {1 + 4 * ulp, 1 + 5 * ulp}) == Values{1 + 4 * ulp});
     CHECK(legalAmong(unary("ELEMENT_WISE_ABS", Float32, {-1}), {1 - ulp / 2, 1, 1 + ulp}) == Values{1});
     const std::string pow = fmt::format(R"("InputTensor": {0}, "OutputTensor": {0}, "ExponentTensor": {1})",
                                         tensor(Float32, {1}), tensor(Uint32, {1}));
     CHECK(legalAmong(caseOf("ELEMENT_WISE_POW", pow, {{"InputTensor", {1.25}}, {"ExponentTensor", {2}}}),
                      {1.5625 + ulp, 1.5626}) == Values{1.5625 + ulp});
+}
+
+TEST_CASE("what Direct3D and WGSL allow passes, and no more") {
+    const Profile half = Profile::parse("half");
+    CHECK(legalAmong(unary("ELEMENT_WISE_RECIP", Float32, {1}), {1 + 0x1p-21, 1 + 0x1p-20}) == Values{1 + 0x1p-21});
+    CHECK(legalAmong(unary("ACTIVATION_SIGMOID", Float32, {-20}), {0, 1e-6}) == Values{0});
+    CHECK(legalAmong(unary("ELEMENT_WISE_ASIN", Float32, {0.5}), {0.5238, 0.524}) == Values{0.5238});
+    const double far = std::cos(1e5);
+    CHECK(legalAmong(unary("ELEMENT_WISE_COS", Float32, {1e5}), {far + 0.01, far + 0.03, 0}) == Values{far + 0.01});
+    const format::Case tiny = binary("ELEMENT_WISE_MULTIPLY", Float16, 0x1p-8, 0x1p-8);
+    CHECK(legalAmong(tiny, {0, 0x1p-16}) == Values{0x1p-16});
+    CHECK(legalAmong(tiny, {0, 0x1p-16, 0x1p-14}, half) == Values{0, 0x1p-16});
+}
+
+TEST_CASE("bfloat16 and float8 results are narrowed as float16 ones are") {
+    CHECK(legalAmong(binary("ELEMENT_WISE_ADD", Bfloat16, 1, 0x3p-9), {1 - 0x1p-8, 1, 1 + 0x1p-7, 1 + 0x1p-6}) ==
+          Values{1, 1 + 0x1p-7});
+    const format::Case overflow = binary("ELEMENT_WISE_ADD", Float8E4m3fn, 448, 448);
+    CHECK(legalAmong(overflow, {416, 448, NAN}).size() == 2);
+    CHECK(legalAmong(binary("ELEMENT_WISE_ADD", Float8E4m3fn, 1, 1), {2, 2.25, NAN}) == Values{2});
+}
+
+TEST_CASE("a sum of small whole numbers must be exact") {
+    const Values whole = tabulate(4096, [](Index i) { return static_cast<double>(i * 7919 % 13 - 5); });
+    double sum = 0;
+    double squares = 0;
+    for (const double value : whole) {
+        sum += value;
+        squares += value * value;
+    }
+    CHECK(legalAmong(rowSums(Float32, 1, whole), {sum, sum + float32.ulp(sum)}) == Values{sum});
+    CHECK(legalAmong(product(1, whole, whole), {squares, squares + float32.ulp(squares)}) == Values{squares});
 }
 
 TEST_CASE("float16 results may be narrowed to nearest or toward zero") {
@@ -240,6 +239,10 @@ TEST_CASE("either side of a near tie is legal, and nothing else") {
     };
     CHECK(legalAmong(quantize(0.25), {1, 2, 3, 4}) == Values{2, 3});
     CHECK(legalAmong(quantize(0.251), {1, 2, 3, 4}) == Values{3});
+    const std::string exact = fmt::format(R"("InputTensor": {0}, "ScaleTensor": {0}, "OutputTensor": {1})",
+                                          tensor(Float32, {1}), tensor(Uint8, {1}));
+    CHECK(legalAmong(caseOf("ELEMENT_WISE_QUANTIZE_LINEAR", exact, {{"InputTensor", {0.625}}, {"ScaleTensor", {0.25}}}),
+                     {2, 3}) == Values{2});
     CHECK(legalAmong(binary("ELEMENT_WISE_MODULUS_FLOOR", Float32, 21, 7), {0, 1, 6, 7}) == Values{0, 7});
 
     const auto nearest = [](double scale) {

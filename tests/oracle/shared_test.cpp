@@ -10,12 +10,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// ORACLE_GPU_RESULTS may name another folder like shared/gpu.
-fs::path gpuFolder() {
-    const std::string other = environmentVariable("ORACLE_GPU_RESULTS");
-    return other.empty() ? fs::path(SHARED_DIR) / "gpu" : fs::path(other);
-}
-
 std::vector<fs::path> jsonFilesIn(const fs::path& folder) {
     std::vector<fs::path> files;
     for (const fs::directory_entry& entry : fs::recursive_directory_iterator(folder)) {
@@ -27,52 +21,128 @@ std::vector<fs::path> jsonFilesIn(const fs::path& folder) {
     return files;
 }
 
-/// The result nearest to its limit, from either side.
-struct Nearest {
-    Index count = 0;
-    double ratio = NAN;
-    std::string name;
-
-    void add(const Verdict& verdict, const std::string& caseName) {
-        ++count;
-        if (!(std::abs(std::log(verdict.errorOverBound())) >= std::abs(std::log(ratio)))) {
-            ratio = verdict.errorOverBound();
-            name = caseName;
+/// Calls `body(the file's name, case, outputs)` for each result in a folder of result files.
+void forEachResult(const std::string& suite, const std::string& folder,
+                   FunctionRef<void(const std::string&, const format::Case&, const format::Buffers&)> body) {
+    const std::vector<format::Case> cases = format::readCases(fs::path(SHARED_DIR) / suite / "cases.json");
+    for (const fs::path& path : jsonFilesIn(fs::path(SHARED_DIR) / suite / folder)) {
+        const format::ResultFile file(path);
+        for (const format::Case& testCase : cases) {
+            if (const std::optional<format::Result> result = file.load(testCase)) {
+                body(path.stem().string(), testCase, result->outputs);
+            }
         }
     }
+}
+
+struct Share {
+    Index part = 0;
+    Index whole = 0;
+
+    void add(bool counts) {
+        part += counts ? 1 : 0;
+        ++whole;
+    }
+    void print(const char* what) const { fmt::print("{:5} of {:4} {}\n", part, whole, what); }
 };
+
+bool isBfloat16(const format::Case& testCase) {
+    return testCase.name.find("bfloat16") != std::string::npos;
+}
+
+/// Faults that lie in the arithmetic, where a declaration may rightly explain them.
+bool isShortcut(std::string_view kind) {
+    for (const char* word : {"rough", "tf32", "half-accumulator", "half-in", "partials", "bfloat16", "tanh-gelu",
+                             "eight-bit", "half-coordinates", "narrow-range"}) {
+        if (kind.find(word) != kind.npos) {
+            return true;
+        }
+    }
+    return false;
+}
 
 } // namespace
 
-TEST_CASE("real GPU results: no false alarm and no miss" * doctest::test_suite("shared") * doctest::skip()) {
-    const std::vector<format::Case> cases = format::readCases(gpuFolder() / "cases.json");
-    for (const fs::path& path : jsonFilesIn(gpuFolder() / "results")) {
-        const format::ResultFile file(path);
-        const std::string kind = path.stem().string();
-        Nearest nearest;
-        for (const format::Case& testCase : cases) {
-            const std::optional<format::Result> result = file.load(testCase);
-            if (!result) {
-                continue;
-            }
-            // The hardest way for each: a sound result without shortcuts, and a fault with them.
-            const bool isSound = kind.starts_with("sound");
-            const Verdict verdict =
-                verdictOn(testCase, result->outputs, {}, isSound ? Effort::Thorough : Effort::Least);
-            INFO(kind, " ", testCase.name, ": ", toString(verdict));
-            CHECK(verdict.passed() == isSound);
-            if (kind == "faulty-tf32") {
-                CHECK(verdict.passesUnder == "operands=tf32");
-                CHECK(verdictOn(testCase, result->outputs, Profile::parse("tf32")).passed());
-            } else if (kind.starts_with("faulty-half")) {
-                CHECK(verdictOn(testCase, result->outputs, Profile::parse("half")).passed());
-            }
-            nearest.add(verdict, testCase.name);
-        }
-        CHECK(nearest.count > 0);
-        fmt::print("{:28} {:3} results, nearest to the limit {:8.3g}  {}\n", kind, nearest.count, nearest.ratio,
-                   nearest.name);
+TEST_CASE("small GPU results: no false alarm and no miss" * doctest::test_suite("shared") * doctest::skip()) {
+    Index judged = 0;
+    forEachResult("gpu", "results",
+                  [&](const std::string& kind, const format::Case& testCase, const format::Buffers& outputs) {
+                      const Verdict verdict = verdictOn(testCase, outputs);
+                      INFO(kind, " ", testCase.name, ": ", toString(verdict));
+                      CHECK(verdict.status() == (kind.starts_with("sound") ? Status::Pass : Status::Fail));
+                      if (kind == "faulty-tf32") {
+                          CHECK(verdictOn(testCase, outputs, Profile::parse("tf32")).passed());
+                      } else if (kind.starts_with("faulty-half")) {
+                          CHECK(verdictOn(testCase, outputs, Profile::parse("half")).status() != Status::Fail);
+                      }
+                      ++judged;
+                  });
+    CHECK(judged == 258 + 165);
+}
+
+TEST_CASE("GPU results at the sizes of real models" * doctest::test_suite("shared") * doctest::skip()) {
+    Share alarms;
+    Share misses[2];
+    Share explainedShortcuts;
+    Share explainedBugs;
+    Share faint[2];
+    forEachResult("gpu-wide", "results",
+                  [&](const std::string& kind, const format::Case& testCase, const format::Buffers& outputs) {
+                      const Verdict verdict = verdictOn(testCase, outputs);
+                      const bool fails = verdict.status() == Status::Fail;
+                      INFO(kind, " ", testCase.name, ": ", toString(verdict));
+                      if (kind.starts_with("faulty")) {
+                          misses[isBfloat16(testCase) ? 1 : 0].add(!fails);
+                      } else if (!kind.starts_with("sound-rough")) {
+                          alarms.add(!verdict.passed());
+                          CHECK(verdict.passed());
+                      }
+                      if (!verdict.passesUnder.empty()) {
+                          CHECK(verdictOn(testCase, outputs, Profile::parse(verdict.passesUnder)).passed());
+                      }
+                      if (fails && (kind.starts_with("sound-rough") || kind.starts_with("faulty-tf32") ||
+                                    kind == "faulty-half-accumulator")) {
+                          explainedShortcuts.add(!verdict.passesUnder.empty());
+                      } else if (fails && !isShortcut(kind)) {
+                          explainedBugs.add(!verdict.passesUnder.empty());
+                      }
+                  });
+    forEachResult("gpu-wide", "faint",
+                  [&](const std::string&, const format::Case& testCase, const format::Buffers& outputs) {
+                      faint[isBfloat16(testCase) ? 1 : 0].add(verdictOn(testCase, outputs).status() == Status::Fail);
+                  });
+    alarms.print("sound results do not pass");
+    misses[0].print("float32 and float16 faults are missed");
+    misses[1].print("bfloat16 faults are missed");
+    faint[0].print("faint float32 and float16 faults fail");
+    faint[1].print("faint bfloat16 faults fail");
+    explainedShortcuts.print("failing shortcuts are explained");
+    explainedBugs.print("failing logic bugs are taken for shortcuts");
+    CHECK(alarms.whole == 468 + 162);
+    CHECK(misses[0].part <= 3);
+    CHECK(misses[1].part <= 1);
+    CHECK(10 * explainedShortcuts.part >= 9 * explainedShortcuts.whole);
+    CHECK(10 * explainedBugs.part <= explainedBugs.whole);
+}
+
+TEST_CASE("results shaped after bug reports get the verdicts that they deserve" * doctest::test_suite("shared") *
+          doctest::skip()) {
+    const fs::path folder = fs::path(SHARED_DIR) / "field";
+    std::map<std::string, std::string> deserved;
+    std::ifstream table(folder / "verdicts.tsv");
+    for (std::string name, statuses; std::getline(table, name, '\t') && std::getline(table, statuses);) {
+        deserved[name] = statuses;
     }
+    const format::ResultFile results(folder / "results.json");
+    for (const format::Case& testCase : format::readCases(folder / "cases.json")) {
+        const bool allowsHalf = (testCase.executionFlags & format::allowHalfPrecisionFlag) != 0;
+        const Verdict verdict =
+            verdictOn(testCase, results.load(testCase)->outputs, Profile::parse(allowsHalf ? "half" : "default"));
+        const char* status = verdict.passed() ? "pass" : verdict.status() == Status::Fail ? "fail" : "inconclusive";
+        CHECK_MESSAGE(deserved.extract(testCase.name).mapped().find(status) != std::string::npos, testCase.name, ": ",
+                      toString(verdict));
+    }
+    CHECK(deserved.empty());
 }
 
 TEST_CASE("the expected values of the shared cases pass" * doctest::test_suite("shared") * doctest::skip()) {
@@ -93,47 +163,12 @@ TEST_CASE("the expected values of the shared cases pass" * doctest::test_suite("
             }
             const Verdict verdict = verdictOn(testCase, outputs);
             INFO(testCase.name, ": ", toString(verdict));
-            CHECK(verdict.passed());
+            CHECK(verdict.status() != Status::Fail);
             ++judged;
         }
     }
     fmt::print("{} cases\n", judged);
     CHECK(judged > 0);
-}
-
-// A measurement, not a check: test_oracle --no-skip --test-suite=cost
-TEST_CASE("what judging a float32 result costs" * doctest::test_suite("cost") * doctest::skip()) {
-    const auto leastMilliseconds = [](FunctionRef<void()> work) {
-        double least = INFINITY;
-        for (int run = 0; run < 3; ++run) {
-            const std::clock_t start = std::clock();
-            work();
-            least = std::min(least, 1000.0 * static_cast<double>(std::clock() - start) / CLOCKS_PER_SEC);
-        }
-        return least;
-    };
-    const format::Buffer pool = bufferOf(DataType::Float32, normalValues(100'003, 1));
-    for (format::Case& testCase : format::readCases(fs::path(SHARED_DIR) / "bench/workloads.json")) {
-        for (const Slot& slot : testCase.inputSlots()) {
-            if (slot.tensor != nullptr) {
-                format::Buffer& input = testCase.inputs[slot.name] = format::Buffer::of(*slot.tensor);
-                const bool isWeight = slot.name == "WeightTensor" || slot.name == "RecurrenceTensor";
-                for (Index i = 0; i < input.count; ++i) {
-                    const auto value =
-                        loadElement<float>(pool.type, pool.bytes.data(), (i * (slot.field + 1)) % pool.count);
-                    storeElement(input.type, input.bytes.data(), i,
-                                 slot.name == "VarianceTensor" ? std::abs(value)
-                                 : isWeight                    ? value / 16
-                                                               : value);
-                }
-            }
-        }
-        const format::Buffers result = outputsOf(testCase, Precision::Fast);
-        const double reference = leastMilliseconds([&] { outputsOf(testCase); });
-        const double judging = leastMilliseconds([&] { CHECK(verdictOn(testCase, result).passed()); });
-        fmt::print("{:18} reference {:6.1f} ms, judging {:6.1f} ms of CPU: {:.1f} runs\n", testCase.name, reference,
-                   judging, judging / reference);
-    }
 }
 
 } // namespace dmlref::test

@@ -53,8 +53,7 @@ TEST_CASE("a failure names the likely cause") {
                "only at the borders"));
     CHECK(blames(afterChange([](Index, Index, double y) { return 2 * y; }), "2 times the right value"));
     CHECK(blames(afterChange([](Index, Index, double y) { return y + 0.5; }), "off by +0.5"));
-    CHECK(blames(afterChange([](Index, Index, double y) { return oracle::float16.truncated(y); }),
-                 "only float16's precision"));
+    CHECK(blames(afterChange([](Index, Index, double y) { return float16.truncated(y); }), "only float16's precision"));
     CHECK(
         blames(afterChange([&](Index row, Index column, double) { return -x[column * side + row]; }), "wrong places"));
     CHECK(afterChange([](Index row, Index column, double y) { return (row * 5 + column) % 7 == 0 ? y * y + 3 : y; })
@@ -85,7 +84,7 @@ TEST_CASE("poison shows what was never written, and what should not have been") 
     CHECK(judge(right).passed());
     CHECK(blames(judge(poison), "output never written"));
     CHECK(blames(judge(with(5, 777)), "the failing elements were never written"));
-    CHECK(blames(judge(with(12, 0)), "wrote between the tensor's strides"));
+    CHECK(judge(with(12, 0)).passed()); // a gap between strides may hold anything
     CHECK(blames(judge(with(13 * side, 0)), "wrote past the tensor"));
 }
 
@@ -100,6 +99,35 @@ TEST_CASE("a failure says when it rests on a reading") {
     CHECK(readingsFor(3).empty());
     REQUIRE(readingsFor(2).size() == 1);
     CHECK(readingsFor(2)[0].text.find("even window") != std::string::npos);
+}
+
+TEST_CASE("a reading is named only where the other one would change the failing elements") {
+    const std::string desc = fmt::format(
+        R"("InputTensor": {}, "OutputTensor": {}, "PaddingMode": "WRAP", "PaddingValue": 0, "StartPadding": [1], "EndPadding": [0])",
+        tensor(Float32, {3}), tensor(Float32, {4}));
+    const format::Case padding = caseOf("PADDING", desc, {{"InputTensor", {1, 2, 3}}});
+    CHECK(verdictOn(padding, Values{3, 1, 9, 3}).readings.empty());
+    CHECK(verdictOn(padding, Values{9, 1, 2, 3}).readings.at(0).id == "wrap-padding");
+}
+
+TEST_CASE("a result that owes its pass to a stalled accumulator or to undefined elements is inconclusive") {
+    const format::Case sums =
+        rowSums(Float16, 1, tabulate(8192, [](Index i) { return 0.9 + 0.001 * static_cast<double>(i % 200); }));
+    const Profile half = Profile::parse("half");
+    const Verdict stalled = verdictOn(sums, Values{4096}, half);
+    CHECK(stalled.status() == Status::Inconclusive);
+    CHECK(stalled.reason().find("accumulator") != std::string::npos);
+    CHECK(stalled.arithmetic == "half");
+    CHECK(stalled.resolution() > 0.5);
+    CHECK(verdictOn(sums, Values{8100}, half).passed());
+    CHECK(verdictOn(sums, Values{4096}).status() == Status::Fail);
+
+    const std::string cast =
+        fmt::format(R"("InputTensor": {}, "OutputTensor": {})", tensor(Float32, {2}), tensor(Uint8, {2}));
+    CHECK(verdictOn(caseOf("CAST", cast, {{"InputTensor", {-5, 300}}}), Values{1, 2}).status() == Status::Inconclusive);
+    const Verdict partly = verdictOn(caseOf("CAST", cast, {{"InputTensor", {5, 300}}}), Values{5, 2});
+    CHECK(partly.passed());
+    CHECK(partly.unconstrainedShare() == 0.5);
 }
 
 TEST_CASE("a graph's limits allow for the errors of earlier nodes") {
@@ -132,7 +160,7 @@ TEST_CASE("a graph's limits allow for the errors of earlier nodes") {
     };
     CHECK(judge(3e-7).passed());
     const Verdict wrong = judge(2e-5);
-    CHECK(wrong.estimated);
+    CHECK(!wrong.estimated);
     CHECK(wrong.tensors[0].name == "difference");
     CHECK(wrong.tensors[0].failing == count);
 }

@@ -16,17 +16,6 @@ namespace {
 using simd::Block;
 using simd::Matrix;
 
-/// The most past keys that a batch entry can have.
-Index mostPastKeys(const AttentionLayout& layout) {
-    const Index room = layout.keyRoom - layout.keys.freshCount();
-    return layout.keys.past ? std::min(room, layout.keys.pastCount()) : room;
-}
-
-Index pastKeysOf(const AttentionLayout& layout, Index entry) {
-    const Index most = mostPastKeys(layout);
-    return layout.pastLengths ? std::clamp<Index>(layout.pastLengths->get<Index>({entry}), 0, most) : most;
-}
-
 /// Present = the past rows, then the fresh ones with their bias
 template <typename Real>
 void writePresent(const KeysOrValues& part, Index entry, Index pastRows) {
@@ -58,7 +47,7 @@ public:
 
     void attend(Index entry, Index head, Index firstQuery, Index count) {
         const Index keyHead = head / (op_.QueryHeadCount / op_.KeyValueHeadCount);
-        const Index past = pastKeysOf(layout_, entry);
+        const Index past = layout_.pastKeysOf(entry);
         const Index fresh = layout_.keys.freshCount();
         const auto pastOf = [&](const KeysOrValues& part) {
             return (part.past ? *part.past : *part.present).at({entry, keyHead}).slice(0, 0, past);
@@ -123,13 +112,9 @@ private:
                 scores[j] += perKey[j] == 0 ? op_.MaskFilterValue : 0;
             }
         }
-        if (layout_.keyEnds) {
-            const Index end = std::clamp<Index>(layout_.keyEnds->get<Index>({at[0]}), 0, keys);
-            const Index start =
-                layout_.keyStarts ? std::clamp<Index>(layout_.keyStarts->get<Index>({at[0]}), 0, end) : 0;
-            scores.first(start) += op_.MaskFilterValue;
-            scores.part(end, keys - end) += op_.MaskFilterValue;
-        }
+        const simd::Range kept = layout_.keptKeysOf(at[0], keys);
+        scores.first(kept.begin) += op_.MaskFilterValue;
+        scores.part(kept.end, keys - kept.end) += op_.MaskFilterValue;
         // With a cache, attention is causal.
         const Index seen = layout_.pastLengths ? std::min(keys, past + at[2] + 1) : keys;
         softmax(scores.first(seen));
@@ -165,7 +150,7 @@ void attention(const MultiheadAttention1& op) {
         }
     });
     for (Index entry = 0; entry < runs[0]; ++entry) {
-        const Index past = pastKeysOf(layout, entry);
+        const Index past = layout.pastKeysOf(entry);
         writePresent<Real>(layout.keys, entry, past);
         writePresent<Real>(layout.values, entry, past);
         if (layout.pastLengths && past != layout.pastLengths->get<Index>({entry})) {

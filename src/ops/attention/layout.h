@@ -1,6 +1,7 @@
 #pragma once
 
 #include "ops/descs.h"
+#include "simd/window.h"
 
 namespace dmlref::ops {
 
@@ -40,6 +41,19 @@ struct AttentionLayout {
     std::optional<Tensor> pastLengths;
     /// Past and fresh keys together, or the capacity of the cache.
     Index keyRoom = 0;
+
+    /// How many keys of a batch entry come before the fresh ones.
+    Index pastKeysOf(Index entry) const {
+        const Index room = keyRoom - keys.freshCount();
+        const Index most = keys.past ? std::min(room, keys.pastCount()) : room;
+        return pastLengths ? std::clamp<Index>(pastLengths->get<Index>({entry}), 0, most) : most;
+    }
+
+    /// Which of its `count` keys the starts and ends leave unmasked.
+    simd::Range keptKeysOf(Index entry, Index count) const {
+        const Index end = keyEnds ? std::clamp<Index>(keyEnds->get<Index>({entry}), 0, count) : count;
+        return {keyStarts ? std::clamp<Index>(keyStarts->get<Index>({entry}), 0, end) : 0, end};
+    }
 
 private:
     void findQueriesKeysAndValues(const MultiheadAttention1& op);

@@ -12,15 +12,6 @@
 namespace dmlref::ops {
 namespace {
 
-Tensor transformed(const Tensor& tensor, MatrixTransform transform) {
-    return transform == MatrixTransform::Transpose ? tensor.transposed() : tensor;
-}
-
-bool fusesSoftmax(const Gemm& op) {
-    return op.FusedActivation != nullptr && (op.FusedActivation->type() == OperatorType::ActivationSoftmax ||
-                                             op.FusedActivation->type() == OperatorType::ActivationSoftmax1);
-}
-
 void check(const Gemm& op) {
     checkProductSizes(transformed(op.ATensor, op.TransA), transformed(op.BTensor, op.TransB), op.OutputTensor);
     if (fusesSoftmax(op)) {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/tensor.h"
+#include "ops/descs.h"
 
 #include <optional>
 
@@ -8,6 +8,15 @@ namespace dmlref::ops {
 
 class Registry;
 void addGemm(Registry& registry);
+
+inline Tensor transformed(const Tensor& tensor, MatrixTransform transform) {
+    return transform == MatrixTransform::Transpose ? tensor.transposed() : tensor;
+}
+
+inline bool fusesSoftmax(const Gemm& op) {
+    return op.FusedActivation != nullptr && (op.FusedActivation->type() == OperatorType::ActivationSoftmax ||
+                                             op.FusedActivation->type() == OperatorType::ActivationSoftmax1);
+}
 
 /// [..., M, K] times [..., K, N] gives [..., M, N]. Refusals show the sizes of `a` and `b` as they are multiplied.
 void checkProductSizes(const Tensor& a, const Tensor& b, const Tensor& output);

@@ -10,13 +10,7 @@ namespace {
 
 /// The groups of `input` that share one element of `statistic`.
 Groups groupsOf(const Tensor& input, const Dims& statisticSizes, Passes passes) {
-    Dims axes;
-    for (Index axis = 0; axis < input.rank(); ++axis) {
-        if (statisticSizes[axis] == 1) {
-            axes.append(axis);
-        }
-    }
-    return {input, axes, passes};
+    return {input, sharedAxesOf(statisticSizes), passes};
 }
 
 void checkInference(const BatchNormalization& op) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "ops/activation/activate.h"
+#include "ops/normalization/geometry.h"
 #include "ops/reduction/batch.h"
 #include "ops/registry.h"
 

@@ -10,25 +10,10 @@ namespace {
 using simd::Block;
 using simd::Scratch;
 
-/// Along each of its axes, the window of position i is from i - before to i + after.
-struct Window {
-    Dims axes;
-    Index before;
-    Index after;
-
-    template <typename Desc>
-    static Window of(const Desc& op) {
-        return {op.CrossChannel ? Dims{1} : Dims{2, 3}, (op.LocalSize - 1) / 2, op.LocalSize / 2};
-    }
-
-    /// The positions whose windows contain i.
-    Window mirrored() const { return {axes, after, before}; }
-};
-
 /// A box of the tensor to compute, inside a margin that is only read. Values computed for the margin are discarded.
 class Patch {
 public:
-    Patch(const Dims& tensorSizes, const Dims& index, const Dims& pitch, const Window& reach) {
+    Patch(const Dims& tensorSizes, const Dims& index, const Dims& pitch, const LocalWindow& reach) {
         for (Index axis = 0; axis < tensorSizes.size(); ++axis) {
             const Index first = index[axis] * pitch[axis];
             const Index end = std::min(first + pitch[axis], tensorSizes[axis]);
@@ -67,7 +52,7 @@ private:
 };
 
 /// Covers a tensor with patches, on all threads. `reach` is how far around an element its result depends on others.
-void forEachPatch(const Dims& sizes, const Window& reach, FunctionRef<void(const Patch&)> body) {
+void forEachPatch(const Dims& sizes, const LocalWindow& reach, FunctionRef<void(const Patch&)> body) {
     constexpr Index patchElements = 1 << 13;
     constexpr Index powerCost = 16;
     const Index side = std::max<Index>(reach.axes.size() == 1 ? 256 : 96, reach.before + reach.after);
@@ -88,7 +73,7 @@ void forEachPatch(const Dims& sizes, const Window& reach, FunctionRef<void(const
 
 /// Replaces each value by the sum over its window, which the borders cut off.
 template <std::floating_point Real>
-void sumWindows(Block<Real> values, const Dims& sizes, const Window& window) {
+void sumWindows(Block<Real> values, const Dims& sizes, const LocalWindow& window) {
     const Scratch<Real> terms(values.size());
     for (const Index axis : window.axes) {
         simd::assign(terms, values);
@@ -111,7 +96,7 @@ Scratch<Real> denominators(const Desc& op, const Patch& patch, Block<Real> x) {
     Scratch<Real> d(x.size());
     simd::assign(d, x);
     d *= x;
-    sumWindows(d, patch.sizes(), Window::of(op));
+    sumWindows(d, patch.sizes(), LocalWindow::of(op));
     simd::affine(d, op.Alpha / static_cast<Real>(op.LocalSize), Real{op.Bias});
     return d;
 }
@@ -131,7 +116,7 @@ void check(const Desc& op) {
 
 template <std::floating_point Real>
 void normalize(const LocalResponseNormalization& op) {
-    forEachPatch(op.InputTensor.sizes, Window::of(op), [&](const Patch& patch) {
+    forEachPatch(op.InputTensor.sizes, LocalWindow::of(op), [&](const Patch& patch) {
         const Scratch<Real> x = patch.read<Real>(op.InputTensor);
         const Scratch<Real> d = denominators(op, patch, x);
         multiplyByPowers<Real>(x, d, -op.Beta);
@@ -141,8 +126,8 @@ void normalize(const LocalResponseNormalization& op) {
 
 template <std::floating_point Real>
 void gradient(const LocalResponseNormalizationGrad& op) {
-    const Window window = Window::of(op);
-    const Window windowsOfWindow{window.axes, op.LocalSize - 1, op.LocalSize - 1};
+    const LocalWindow window = LocalWindow::of(op);
+    const LocalWindow windowsOfWindow{window.axes, op.LocalSize - 1, op.LocalSize - 1};
     forEachPatch(op.InputTensor.sizes, windowsOfWindow, [&](const Patch& patch) {
         const Scratch<Real> x = patch.read<Real>(op.InputTensor);
         const Scratch<Real> d = denominators(op, patch, x);

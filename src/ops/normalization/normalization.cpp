@@ -6,33 +6,6 @@
 namespace dmlref::ops {
 namespace {
 
-MeanVarianceNormalization2 newest(const MeanVarianceNormalization2& op) {
-    return op;
-}
-
-template <typename Desc>
-MeanVarianceNormalization2 withAxes(const Desc& op, std::span<const Index> axes) {
-    return {.InputTensor = op.InputTensor,
-            .ScaleTensor = op.ScaleTensor,
-            .BiasTensor = op.BiasTensor,
-            .OutputTensor = op.OutputTensor,
-            .AxisCount = std::ssize(axes),
-            .Axes = axes,
-            .UseMean = true,
-            .UseVariance = op.NormalizeVariance,
-            .Epsilon = op.Epsilon,
-            .FusedActivation = op.FusedActivation};
-}
-
-MeanVarianceNormalization2 newest(const MeanVarianceNormalization1& op) {
-    return withAxes(op, op.Axes);
-}
-
-MeanVarianceNormalization2 newest(const MeanVarianceNormalization& op) {
-    static constexpr Index channelHeightWidth[] = {1, 2, 3};
-    return withAxes(op, std::span(channelHeightWidth).subspan(op.CrossChannel ? 0 : 1));
-}
-
 void checkMeanVariance(const MeanVarianceNormalization2& op) {
     requireAxes("Axes", op.Axes, op.InputTensor);
     if (op.ScaleTensor) {

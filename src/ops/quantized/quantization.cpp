@@ -15,7 +15,9 @@
 namespace dmlref::ops {
 namespace {
 
-void quantizeAll(const Tensor& input, const Tensor& scale, const Tensor& zeroPoint, const Tensor& output) {
+template <typename Desc>
+void quantizeAll(const Desc& op) {
+    const auto [input, scale, zeroPoint, output] = viewsOf(op);
     const auto formula = [](double x, double step, double zero) { return quantized(x, step, zero); };
     if (fitsFloat(input) && fitsFloat(scale) && bitsOf(output.type) <= 16) {
         simd::mapAs<float, float, float, float>(output, formula, input, scale, zeroPoint);
@@ -24,7 +26,9 @@ void quantizeAll(const Tensor& input, const Tensor& scale, const Tensor& zeroPoi
     }
 }
 
-void dequantizeAll(const Tensor& input, const Tensor& scale, const Tensor& zeroPoint, const Tensor& output) {
+template <typename Desc>
+void dequantizeAll(const Desc& op) {
+    const auto [input, scale, zeroPoint, output] = viewsOf(op);
     const auto formula = [](auto x, auto step, auto zero) { return (x - zero) * step; };
     // In float, the difference is exact, and the product too or else rounded just once.
     const bool isExact =
@@ -42,14 +46,6 @@ void check(const ElementWiseQuantizeLinear& op) {
     } else {
         requireType(op.ScaleTensor, DataType::Float32, "the type that goes with an INT32 input");
     }
-}
-
-void quantizeLinear(const ElementWiseQuantizeLinear& op) {
-    quantizeAll(op.InputTensor, op.ScaleTensor, orZero(op.ZeroPointTensor), op.OutputTensor);
-}
-
-void dequantizeLinear(const ElementWiseDequantizeLinear& op) {
-    dequantizeAll(op.InputTensor, op.ScaleTensor, orZero(op.ZeroPointTensor), op.OutputTensor);
 }
 
 /// QUANTIZE and DEQUANTIZE, where one scale and zero point serve a block of elements.
@@ -77,26 +73,6 @@ struct Blocked {
                 [&] { requireType(op.QuantizationTensors[1], integerTypeOf(op), "the quantized tensor's type"); });
             requireSizes(op.QuantizationTensors[1], scale.sizes, "the sizes of the scale");
         }
-    }
-
-    static void run(const Desc& op) {
-        const DataType type = integerTypeOf(op);
-        const double middle = isSignedInteger(type) ? 0 : 1 << (bitsOf(type) - 1);
-        Tensor input = op.InputTensor;
-        Tensor output = op.OutputTensor;
-        Tensor scale = op.QuantizationTensors[0];
-        Tensor zeroPoint = op.QuantizationTensorCount == 2
-                               ? op.QuantizationTensors[1]
-                               : Tensor::over(&middle, DataType::Float64, {}).broadcastTo(scale.sizes);
-        // Each axis becomes [block, position in the block].
-        for (Index axis = input.rank() - 1; axis >= 0; --axis) {
-            const Index blockSize = input.size(axis) / scale.size(axis);
-            input = input.split(axis, blockSize);
-            output = output.split(axis, blockSize);
-            scale = scale.repeated(axis + 1, blockSize);
-            zeroPoint = zeroPoint.repeated(axis + 1, blockSize);
-        }
-        (quantizes ? quantizeAll : dequantizeAll)(input, scale, zeroPoint, output);
     }
 
     static DataType integerTypeOf(const Desc& op) { return (quantizes ? op.OutputTensor : op.InputTensor).type; }
@@ -193,10 +169,10 @@ void requireOneElement(const std::optional<Tensor>& parameter) {
 }
 
 void addQuantizedOperators(Registry& registry) {
-    registry.add<ElementWiseQuantizeLinear>(check, quantizeLinear);
-    registry.add<ElementWiseDequantizeLinear>(tableRulesOnly, dequantizeLinear);
-    registry.add<Quantize>(Blocked<Quantize>::check, Blocked<Quantize>::run);
-    registry.add<Dequantize>(Blocked<Dequantize>::check, Blocked<Dequantize>::run);
+    registry.add<ElementWiseQuantizeLinear>(check, quantizeAll);
+    registry.add<ElementWiseDequantizeLinear>(tableRulesOnly, dequantizeAll);
+    registry.add<Quantize>(Blocked<Quantize>::check, quantizeAll);
+    registry.add<Dequantize>(Blocked<Dequantize>::check, dequantizeAll);
     registry.add<ElementWiseQuantizedLinearAdd>(check, quantizedAdd);
     registry.add<DynamicQuantizeLinear>(check, dynamicQuantize);
     addIntegerProductOperators(registry);

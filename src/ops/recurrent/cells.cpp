@@ -17,13 +17,13 @@ void activateGate(const Recurrence& network, const Step<Real>& step, Index index
 }
 
 void check(const Rnn& op) {
-    Recurrence::of(op, 1).check(1);
+    recurrenceOf(op).check(1);
 }
 
 /// h = f(W x + R h + biases)
 template <typename Real>
 void rnn(const Rnn& op) {
-    const Recurrence network = Recurrence::of(op, 1);
+    const Recurrence network = recurrenceOf(op);
     runSequence<Real>(network, 1, [&](const Step<Real>& step) {
         for (Index row = 0; row < step.h.rows; ++row) {
             const Block<Real> h = step.h.row(row);
@@ -35,7 +35,7 @@ void rnn(const Rnn& op) {
 }
 
 void check(const Gru& op) {
-    Recurrence::of(op, 3).check(2);
+    recurrenceOf(op).check(2);
 }
 
 /// z, r = f(W x + R h + biases)
@@ -44,7 +44,7 @@ void check(const Gru& op) {
 template <typename Real>
 void gru(const Gru& op) {
     enum Gate { Update, Reset, Candidate };
-    const Recurrence network = Recurrence::of(op, 3);
+    const Recurrence network = recurrenceOf(op);
     const Index size = network.hidden();
     runSequence<Real>(network, op.LinearBeforeReset ? 3 : 2, [&](const Step<Real>& step) {
         for (Index row = 0; row < step.h.rows; ++row) {
@@ -71,15 +71,8 @@ void gru(const Gru& op) {
     });
 }
 
-Recurrence networkOf(const Lstm& op) {
-    Recurrence network = Recurrence::of(op, 4);
-    network.cellInit = op.CellMemInitTensor;
-    network.outputCell = op.OutputCellSingleTensor;
-    return network;
-}
-
 void check(const Lstm& op) {
-    const Recurrence network = networkOf(op);
+    const Recurrence network = recurrenceOf(op);
     network.check(3);
     requireNotOwned(op.PeepholeTensor);
     if (op.PeepholeTensor) {
@@ -95,7 +88,7 @@ void check(const Lstm& op) {
 template <typename Real>
 void lstm(const Lstm& op) {
     enum Gate { Input, Output, Forget, Candidate };
-    const Recurrence network = networkOf(op);
+    const Recurrence network = recurrenceOf(op);
     const Index size = network.hidden();
     const auto peepholes = op.PeepholeTensor ? simd::readAll<Real>(*op.PeepholeTensor) : simd::Scratch<Real>(0);
     runSequence<Real>(network, 4, [&](const Step<Real>& step) {

@@ -56,7 +56,7 @@ public:
         loadState(network.cellInit, cell_);
         for (Index entry = 0; network.lengths && entry < entries; ++entry) {
             const Index length = network.lengths->get<Index>({0, 0, 0, firstEntry + entry});
-            lengths_[entry] = std::min(length, network.steps());
+            lengths_[entry] = network.lengthOf(firstEntry + entry);
             if (length == 0 || length > network.steps()) {
                 markUndefined(firstEntry + entry);
             }

@@ -1,7 +1,7 @@
 // What RNN, GRU and LSTM share: their tensors, and the walk along a sequence. A cell supplies one step.
 #pragma once
 
-#include "core/desc.h"
+#include "ops/descs.h"
 #include "simd/product.h"
 
 namespace dmlref::ops {
@@ -42,9 +42,27 @@ struct Recurrence {
     Index batch() const { return input.size(2); }
     Index hidden() const { return recurrence.size(3); }
     Index directions() const { return direction == RecurrentNetworkDirection::Bidirectional ? 2 : 1; }
+    Index lengthOf(Index entry) const {
+        return lengths ? std::min(lengths->get<Index>({0, 0, 0, entry}), steps()) : steps();
+    }
 
     void check(Index activationsPerDirection) const;
 };
+
+inline Recurrence recurrenceOf(const Rnn& op) {
+    return Recurrence::of(op, 1);
+}
+
+inline Recurrence recurrenceOf(const Gru& op) {
+    return Recurrence::of(op, 3);
+}
+
+inline Recurrence recurrenceOf(const Lstm& op) {
+    Recurrence network = Recurrence::of(op, 4);
+    network.cellInit = op.CellMemInitTensor;
+    network.outputCell = op.OutputCellSingleTensor;
+    return network;
+}
 
 void requireNotOwned(const std::optional<Tensor>& input);
 

@@ -1,0 +1,53 @@
+// What a backend may compute in, given its allowances and the types of an operator's tensors.
+#pragma once
+
+#include "core/number_format.h"
+#include "model/allowances.h"
+
+#include <optional>
+
+namespace dmlref::model {
+
+struct Arithmetic {
+    Allowances allowed;
+    /// Each operation rounds to this.
+    NumberFormat steps;
+    /// Sums are kept in this; those of matrix products in the second.
+    NumberFormat accumulator;
+    NumberFormat productAccumulator;
+    /// A value may be narrowed to this between two stages of an operator.
+    std::optional<NumberFormat> intermediates;
+    /// The operands of a matrix product may be cut to this.
+    std::optional<NumberFormat> operands;
+    /// The parts of a split sum may be stored in this.
+    std::optional<NumberFormat> partials;
+    /// Whether a matrix product may run on matrix units, whose accumulators truncate.
+    bool hasMatrixUnits = false;
+
+    /// `type` decides how the operator computes. With `hasNarrowOperands`, it multiplies a tensor of a narrow type.
+    Arithmetic(Allowances allowances, DataType type, bool hasNarrowOperands = false);
+
+    bool allows(Allowance allowance) const { return allowed.has(allowance); }
+    /// Direct3D lets minimum-precision arithmetic truncate, and flush its subnormals.
+    bool hasNarrowSteps() const { return steps.epsilon > float32.epsilon; }
+    bool truncatesSteps() const { return hasNarrowSteps() || allows(Allowance::Truncation); }
+    /// Whether a sum can stall or overflow where a float32 one would not.
+    bool hasNarrowSums() const { return hasNarrowSteps() || productAccumulator.epsilon > float32.epsilon || partials; }
+
+    /// Whether the subnormals of a format may become 0. Float32 arithmetic flushes its own, and so those of bfloat16.
+    bool flushes(const NumberFormat& format) const {
+        return format.smallestNormal >= float32.smallestNormal && format.smallestNormal <= steps.smallestNormal;
+    }
+    /// The most that one operation loses on a subnormal result.
+    double underflow(const NumberFormat& format) const {
+        return flushes(format) ? format.smallestNormal : format.smallestSubnormal();
+    }
+};
+
+/// For coordinates and scales, which are float32 whatever the backend declares.
+const Arithmetic& plainFloat32();
+
+/// Has the worse precision and the smaller range of the two.
+NumberFormat coarserOf(const NumberFormat& a, const NumberFormat& b);
+
+} // namespace dmlref::model

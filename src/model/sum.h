@@ -1,0 +1,91 @@
+// The error of adding terms in any order that a kernel can choose without looking at them. docs/error-bounds.md has
+// the derivation.
+#pragma once
+
+#include "model/estimate.h"
+#include "model/orders.h"
+
+#include <vector>
+
+namespace dmlref::model {
+
+/// How closely sums are studied. Orders only ever add to a limit, so what passes on moments alone passes in full.
+enum class Depth { Moments, Orders };
+
+/// The largest power of two of which x is a whole multiple; infinite for 0.
+double grainOf(double x);
+
+/// What is known of the terms of one sum.
+struct Terms {
+    /// Of those that are not 0.
+    double count = 0;
+    double sum = 0;
+    double squares = 0;
+    /// At least the sum of their magnitudes.
+    double magnitude = 0;
+    /// All are multiples of this.
+    double grain = INFINITY;
+    /// How many additions round in full: one whose term is below the accumulator's grid loses no more than that term.
+    double roundings = INFINITY;
+    /// Whether they are the products of a matrix product.
+    bool areProducts = false;
+    /// What they bring along, added up.
+    Error inherited;
+    Orders orders;
+
+    void add(double term);
+
+    /// The error of rounding every term `times` more, each time by at most `relative` of it.
+    Error ofRoundingEach(double times, double relative) const;
+
+    /// scale * sum. A backend may apply the scale to each term instead.
+    Estimate total(const Arithmetic& arithmetic, double scale = 1) const;
+};
+
+/// Adds up errors that come from different roundings. Their biases may all go up, or all go outward.
+class InheritedErrors {
+public:
+    void add(const Estimate& term);
+    Error total(double repeats) const;
+
+private:
+    double worst_ = 0;
+    double upward_ = 0;
+    double outward_ = 0;
+    double variance_ = 0;
+};
+
+/// Collects terms, in the order of their positions.
+class Sum {
+public:
+    /// `strides` are those of the axes that the terms lie along.
+    Sum(const Arithmetic& arithmetic, Depth depth, const Dims& strides = {})
+        : arithmetic_(arithmetic), depth_(depth), strides_(strides) {}
+
+    void add(const Estimate& term) {
+        values_.push_back(term.value);
+        if (!term.isExact()) {
+            inherited_.add(term);
+        }
+    }
+
+    Estimate total(double scale = 1) const;
+    /// total / divisor, by a division or by the rounded reciprocal.
+    Estimate dividedBy(double divisor) const;
+
+private:
+    const Arithmetic& arithmetic_;
+    Depth depth_;
+    Dims strides_;
+    std::vector<double> values_;
+    InheritedErrors inherited_;
+};
+
+/// Calls `prefix(n, sum)` with the sum of the first n terms, for each n from 1 on, in linear time. A scan adds only
+/// neighbouring terms, serially, in blocks or in a tree.
+void forEachPrefixSum(std::span<const Estimate> terms, FunctionRef<void(Index, const Estimate&)> prefix);
+
+/// The worst case alone, for a few terms whose magnitudes add up to `magnitude`.
+Error worstCaseOfSum(Index steps, double magnitude, const Arithmetic& arithmetic);
+
+} // namespace dmlref::model

@@ -1,0 +1,162 @@
+#include "ops/limits.h"
+
+#include "core/parallel.h"
+#include "model/stop.h"
+#include "ops/box.h"
+
+#include <cstring>
+
+namespace dmlref::ops {
+namespace {
+
+using model::Error;
+using model::Estimate;
+
+std::uint32_t packed(double size) {
+    const double ordered = std::isnan(size) ? INFINITY : std::max(size, 0.0);
+    return static_cast<std::uint32_t>((std::bit_cast<std::uint64_t>(std::abs(ordered)) + UINT32_MAX) >> 32);
+}
+
+double unpackedSize(std::uint32_t bits) {
+    return std::bit_cast<double>(std::uint64_t{bits} << 32);
+}
+
+} // namespace
+
+PackedError::PackedError(const Error& error)
+    : worst_(packed(error.limit())), systematic_(packed(error.systematic)), deviation_(packed(error.deviation)),
+      proportional_(packed(error.proportional)) {}
+
+Error PackedError::unpacked() const {
+    const Error error{unpackedSize(worst_), unpackedSize(systematic_), unpackedSize(deviation_),
+                      unpackedSize(proportional_)};
+    return error.isBounded() ? error : Error::unbounded();
+}
+
+Limits::Limits(DataType type, const Dims& sizes, DataType storage)
+    : count_(sizes.product()), values_(roundUp(bytesOf(storage, count_), 8)), undefined_(count_), wanted_(count_),
+      errors_(count_) {
+    exact_ = Tensor::over(values_.data(), type, sizes);
+    exact_.storage = storage;
+    exact_.undefined = undefined_.data();
+}
+
+void Limits::wantAll() {
+    std::memset(wanted_.data(), 1, static_cast<std::size_t>(count_));
+}
+
+void Limits::wantNone() {
+    for (Index i = nextWanted(0, count_); i < count_; i = nextWanted(i + 1, count_)) {
+        wanted_[i] = 0;
+    }
+}
+
+Index Limits::nextWanted(Index i, Index end) const {
+    if (i >= end || isWanted(i)) {
+        return std::min(i, end);
+    }
+    const void* found = std::memchr(wanted_.data() + i, 1, static_cast<std::size_t>(end - i));
+    return found == nullptr ? end : static_cast<const std::uint8_t*>(found) - wanted_.data();
+}
+
+bool Limits::wantsAnyOf(const Tensor& part) const {
+    model::throwIfStopped();
+    if (part.isPacked()) {
+        return wantsAny(part.offset, part.count());
+    }
+    bool any = false;
+    forEachOffset(part.merged(), [&](Index i) { any |= isWanted(i); });
+    return any;
+}
+
+void Limits::forEachWanted(Index costPerElement, FunctionRef<void(Index, const Dims&)> body) const {
+    const Index first = nextWanted(0, count_);
+    parallelFor(count_ - first, costPerElement, [&](Index begin, Index end) {
+        Dims at;
+        Index next = -1;
+        for (Index i = nextWanted(first + begin, first + end); i < first + end; i = nextWanted(i + 1, first + end)) {
+            model::throwIfStopped();
+            if (i != next) {
+                at = coordinatesOf(i, sizes());
+            }
+            body(i, at);
+            advance(at, sizes());
+            next = i + 1;
+        }
+    });
+}
+
+void Limits::define(Index costPerElement, FunctionRef<Estimate(const Dims&)> formula) {
+    forEachWanted(costPerElement, [&](Index i, const Dims& at) { set(i, formula(at)); });
+}
+
+void Limits::definePart(const Tensor& part, FunctionRef<Estimate(Index)> formula) {
+    Index position = 0;
+    forEachOffset(part.merged(), [&](Index i) {
+        if (isWanted(i)) {
+            set(i, formula(position));
+        }
+        ++position;
+    });
+}
+
+void Limits::defineRow(const Tensor& part, FunctionRef<Estimate(Index)> formula,
+                       FunctionRef<std::pair<double, double>(Index)> member) {
+    definePart(part, formula);
+    if (!wantsRows) {
+        return;
+    }
+    Index position = 0;
+    forEachOffset(part.merged(), [&](Index i) {
+        if (isWanted(i)) {
+            const auto [sensitivity, ownLimit] = member(position);
+            const std::scoped_lock lock(mutex_);
+            rowMembers.push_back({i, part.offset, sensitivity, ownLimit});
+        }
+        ++position;
+    });
+}
+
+void Limits::set(Index i, const Estimate& estimate) {
+    const double exact = exactAt(i);
+    const bool areNumbers = std::isfinite(estimate.value) && std::isfinite(exact);
+    const bool agree = areNumbers || estimate.value == exact || (std::isnan(estimate.value) && std::isnan(exact));
+    set(i, agree ? estimate.error : Error::unbounded());
+    // Both are computed in float64, so they differ by far less than a float32 backend may.
+    const double difference = std::abs(estimate.value - exact);
+    if (areNumbers && difference > 0x1p-10 * estimate.limit() + 0x1p-40 * std::abs(exact) && !isUndefined(i)) {
+        ++disagreements_;
+    }
+}
+
+void Limits::forgetWanted() {
+    for (Index i = nextWanted(0, count_); i < count_; i = nextWanted(i + 1, count_)) {
+        if (!errors_[i].isZero()) {
+            set(i, Error{});
+        }
+    }
+}
+
+void Limits::allow(Index i, const Alternative& alternative) {
+    if (alternative.low != exactAt(i) || alternative.high != alternative.low) {
+        const std::scoped_lock lock(mutex_);
+        alternatives_[i].push_back(alternative);
+    }
+}
+
+void Limits::allowAnyRounding(Index i, const Estimate& estimate) {
+    const double low = std::floor(estimate.value - estimate.limit());
+    const double high = std::ceil(estimate.value + estimate.limit());
+    if (std::isfinite(low) && std::isfinite(high)) {
+        allow(i, {low, high});
+    } else {
+        set(i, Error::unbounded());
+    }
+}
+
+std::span<const Alternative> Limits::alternativesAt(Index i) const {
+    const auto found = alternatives_.find(i);
+    return found == alternatives_.end() ? std::span<const Alternative>() : found->second;
+}
+
+} // namespace dmlref::ops

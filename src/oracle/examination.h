@@ -1,0 +1,39 @@
+// verdict = compare(limits, result), with no more limits worked out than it takes.
+#pragma once
+
+#include "oracle/comparison.h"
+#include "oracle/graph_limits.h"
+
+namespace dmlref::oracle {
+
+/// A backend's outputs against one GraphLimits. It is valid until that changes its arithmetic.
+class Examination {
+public:
+    /// `actual` has a view for each output of the graph; that of an absent one is ignored.
+    Examination(GraphLimits& limits, std::span<const Tensor> actual);
+
+    /// One for each output that is present.
+    std::span<Comparison> outputs() { return outputs_; }
+    std::span<const Comparison> outputs() const { return outputs_; }
+
+    void rateSample();
+    /// After the sample, all other elements that differ.
+    void rateRest();
+
+    bool anyFails() const;
+    /// False when a failure was certain, and many elements were then held to the smaller limits of their moments alone.
+    bool hasExactCounts() const { return hasExactCounts_; }
+
+private:
+    /// Rates the elements that `want` asks for.
+    void rate(model::Depth depth, FunctionRef<void(Comparison&)> want);
+
+    GraphLimits& limits_;
+    std::vector<Comparison> outputs_;
+    bool hasExactCounts_ = true;
+};
+
+/// Examines all, and before it gives up on a graph it studies its earlier nodes.
+Examination examine(GraphLimits& limits, std::span<const Tensor> actual);
+
+} // namespace dmlref::oracle

@@ -1,0 +1,213 @@
+#include "oracle/shortcuts.h"
+
+#include "oracle/doubt.h"
+#include "oracle/statistics.h"
+
+namespace dmlref::oracle {
+namespace {
+
+using enum model::Allowance;
+using model::Allowances;
+
+/// What the errors of a result look like under the limits of some declaration.
+struct Pattern {
+    /// The median error, as a share of its limit.
+    double typical;
+    /// The largest share over the median one. It is 5 or so for rounding errors, 1 where all elements have one error in
+    /// common, and far more where a fault touches only some.
+    double unevenness;
+    /// From -1, when all elements are too near 0, to 1, when all are too far. 0 when too few are independent to tell.
+    double outward;
+
+    bool within(double least, double most) const { return typical >= least && typical <= most; }
+    bool isScattered() const { return unevenness >= 1.5 && unevenness <= 14 && std::abs(outward) < 0.9; }
+};
+
+// A limit holds for the worst order and six deviations, so real errors take a small share of it. These shares are those
+// of real and of emulated kernels. They decide which shortcut is named, never whether a result passes.
+
+/// Operands are rounded to nearest, or all truncated.
+bool likeCutOperands(const Pattern& pattern) {
+    return pattern.outward < -0.5 ? pattern.within(0.01, 0.34) && pattern.unevenness <= 14
+                                  : pattern.within(0.01, 0.06) && pattern.isScattered();
+}
+
+/// A kernel that works on one long row adds it in parallel, and so stays far below the limit of a serial sum.
+bool likeNarrowAccumulator(const Pattern& pattern) {
+    return pattern.unevenness < 1.5 ? pattern.within(0.0008, 0.004)
+                                    : pattern.within(0.001, 0.07) && pattern.isScattered();
+}
+
+bool likeSerialSum(const Pattern& pattern) {
+    return pattern.within(0.02, 0.06) && pattern.isScattered();
+}
+
+bool likeFewRoundings(const Pattern& pattern) {
+    return pattern.within(0.02, 0.6) && pattern.isScattered();
+}
+
+bool likeCancellation(const Pattern& pattern) {
+    return pattern.typical >= 0.003 && pattern.unevenness <= 14 && std::abs(pattern.outward) < 0.9;
+}
+
+bool likeTruncation(const Pattern& pattern) {
+    return pattern.typical >= 0.02 && pattern.unevenness <= 14 && pattern.outward < -0.3;
+}
+
+/// The error of a transform depends on the place in the tile, and that of a weight on the slope.
+bool likeMixing(const Pattern& pattern) {
+    return pattern.typical >= 0.0002 && pattern.unevenness <= 200;
+}
+
+/// Hardware is often far better than it promises.
+bool likeApproximation(const Pattern& pattern) {
+    return pattern.typical >= 0.0005 && pattern.unevenness <= 25;
+}
+
+/// The limit is the very difference between two formulas.
+bool likeOtherFormula(const Pattern& pattern) {
+    return pattern.typical >= 0.25;
+}
+
+struct Shortcut {
+    bool applies;
+    Allowances allowances;
+    bool (*fits)(const Pattern&);
+};
+
+/// What backends are known to do. Of one kind the narrower comes first, and otherwise the more common.
+std::vector<Shortcut> shortcutsFor(const GraphLimits& limits) {
+    const bool multiplies = limits.multipliesMatrices();
+    const bool sums = limits.sums();
+    const bool isGraph = limits.intermediateElements() > 0;
+    const bool hasSteps = !sums || isGraph;
+    const bool isBfloat16 = contains(limits.types(), DataType::Bfloat16);
+    const bool isFloat32 = contains(limits.types(), DataType::Float32);
+    const bool hasFloat8 = (limits.types() & typeSet({DataType::Float8E4m3fn, DataType::Float8E5m2})) != 0;
+    std::vector<Shortcut> shortcuts{
+        {multiplies && hasFloat8, {AccumulatorFloat8Unit}, likeApproximation},
+        {multiplies && isFloat32, {OperandsTf32}, likeCutOperands},
+        {true, {TanhGelu}, likeOtherFormula},
+        {sums, {AccumulatorFloat16}, likeNarrowAccumulator},
+        {multiplies, {Winograd2}, likeMixing},
+        {multiplies, {Winograd4}, likeMixing},
+        {multiplies, {Winograd6}, likeMixing},
+        {multiplies, {Fft}, likeMixing},
+        {multiplies && isFloat32, {OperandsTf32x3}, likeCutOperands},
+        {true, {ApproximateTanh}, likeApproximation},
+        {sums && (!multiplies || isGraph), {OnePassVariance}, likeCancellation},
+        {!multiplies, {FixedPointWeights}, likeMixing},
+        {hasSteps, {ApproximateExp}, likeFewRoundings},
+        {hasSteps, {ApproximateDivision}, likeFewRoundings},
+        {multiplies && !isBfloat16, {OperandsBfloat16}, likeCutOperands},
+        {multiplies, {PartialsFloat16}, likeFewRoundings},
+        {multiplies, {PartialsBfloat16}, likeFewRoundings},
+        {isFloat32, {IntermediatesFloat16}, likeFewRoundings},
+        {!isBfloat16, {IntermediatesBfloat16}, likeFewRoundings},
+        {true, {Truncation}, likeTruncation},
+        {hasSteps, {isBfloat16 ? StepsBfloat16 : StepsFloat16}, likeFewRoundings},
+        {sums && isBfloat16, {AccumulatorBfloat16}, likeSerialSum},
+        {sums && !isBfloat16, model::halfPrecision, likeSerialSum},
+    };
+    std::erase_if(shortcuts, [](const Shortcut& shortcut) { return !shortcut.applies; });
+    // Each try runs a graph's earlier nodes again.
+    const Index affordable = std::max<Index>((1 << 22) / (limits.intermediateElements() + 1), 3);
+    shortcuts.erase(shortcuts.begin() + std::min(std::ssize(shortcuts), affordable), shortcuts.end());
+    return shortcuts;
+}
+
+/// The failing output, as it stood under the arithmetic in force.
+struct Failure {
+    /// Among the present outputs, and among all of the graph.
+    std::size_t output = 0;
+    std::size_t graphOutput = 0;
+    Index worst = 0;
+    double worstDistance = 0;
+    double worstLimit = 0;
+    std::vector<double> sampleLimits;
+
+    Failure(const GraphLimits& limits, const Examination& examination) {
+        const std::span<const Comparison> all = examination.outputs();
+        while (!all[output].fails()) {
+            ++output;
+        }
+        while (limits.output(graphOutput) != &all[output].limits()) {
+            ++graphOutput;
+        }
+        worst = all[output].worst();
+        worstDistance = all[output].missAt(worst).distance;
+        worstLimit = all[output].widthAt(worst);
+        for (const Index i : all[output].sample()) {
+            sampleLimits.push_back(all[output].widthAt(i));
+        }
+    }
+};
+
+/// The worst element's error as a share of its new limit; nothing if the limit has not grown to hold it.
+std::optional<double> shareOfWorst(GraphLimits& limits, const Failure& failure) {
+    for (std::size_t index = 0; index < limits.outputCount(); ++index) {
+        if (limits.output(index) != nullptr) {
+            limits.output(index)->wantNone();
+        }
+    }
+    ops::Limits& output = *limits.output(failure.graphOutput);
+    output.want(failure.worst);
+    limits.bound(model::Depth::Orders);
+    const double limit = limitOf(output, failure.worst, limits.roundsOutput(failure.graphOutput));
+    const bool holds = limit > 1.05 * failure.worstLimit && limit >= failure.worstDistance && std::isfinite(limit);
+    return holds ? std::optional(failure.worstDistance / limit) : std::nullopt;
+}
+
+/// Over the elements of the sample whose limits have grown.
+std::optional<Pattern> patternOf(const Comparison& output, const Failure& failure, double worstShare) {
+    std::vector<double> shares;
+    double signs = 0;
+    for (std::size_t k = 0; k < failure.sampleLimits.size(); ++k) {
+        const Index i = output.sample()[k];
+        if (const double limit = output.widthAt(i); limit > 1.05 * failure.sampleLimits[k]) {
+            worstShare = std::max(worstShare, shares.emplace_back(output.missAt(i).distance / limit));
+            const double outward = (output.actualAt(i) - output.exactAt(i)) * output.exactAt(i);
+            signs += outward > 0 ? 1 : outward < 0 ? -1 : 0;
+        }
+    }
+    if (shares.empty()) {
+        return std::nullopt;
+    }
+    std::set<Index> rows;
+    for (const ops::RowMember& member : output.limits().rowMembers) {
+        rows.insert(member.row);
+    }
+    const bool hasEnough = (rows.empty() ? shares.size() : rows.size()) >= 4;
+    const double typical = quantileOf(shares, 0.5);
+    return Pattern{typical, worstShare / typical, hasEnough ? signs / static_cast<double>(shares.size()) : 0};
+}
+
+} // namespace
+
+std::string shortcutThatExplains(GraphLimits& limits, const Examination& examination, std::span<const Tensor> actual) {
+    const Failure failure(limits, examination);
+    if (Distance(examination.outputs()[failure.output]).isFar) {
+        return "";
+    }
+    const Profile inForce = limits.profile();
+    for (const Shortcut& shortcut : shortcutsFor(limits)) {
+        limits.allow(inForce | Profile(shortcut.allowances));
+        const std::optional<double> worstShare = shareOfWorst(limits, failure);
+        // No typical error is larger than the worst one.
+        if (!worstShare || *worstShare < 0.0002) {
+            continue;
+        }
+        Examination again(limits, actual);
+        again.rateSample();
+        const std::optional<Pattern> pattern = patternOf(again.outputs()[failure.output], failure, *worstShare);
+        if (!again.anyFails() && pattern && shortcut.fits(*pattern)) {
+            again.rateRest();
+            if (!again.anyFails()) {
+                return limits.profile().text();
+            }
+        }
+    }
+    return "";
+}
+
+} // namespace dmlref::oracle

@@ -1,0 +1,138 @@
+// Declared arithmetic: its text, and that each shortcut, emulated here, needs its allowance and is named by a failure.
+#include "checks.h"
+
+#include <doctest/doctest.h>
+
+namespace dmlref::test {
+namespace {
+
+using enum DataType;
+
+void checkNeeds(const format::Case& testCase, const Values& result, const std::string& allowance) {
+    const Verdict plain = verdictOn(testCase, result);
+    INFO(allowance, ": ", toString(plain));
+    CHECK(plain.status() == Status::Fail);
+    CHECK(plain.passesUnder == allowance);
+    CHECK(verdictOn(testCase, result, Profile::parse(allowance)).passed());
+}
+
+/// Of the rows of a and b, with `add(sum, k, a[k] * b[k])` as the kernel's step.
+Values multiply(Index size, const Values& a, const Values& b, FunctionRef<double(double, Index, double)> add) {
+    const Index inner = std::ssize(a) / size;
+    return tabulate(size * size, [&](Index i) {
+        double sum = 0;
+        for (Index k = 0; k < inner; ++k) {
+            sum = add(sum, k, a[i / size * inner + k] * b[i % size * inner + k]);
+        }
+        return sum;
+    });
+}
+
+Values roundedTo(const NumberFormat& format, const Values& values) {
+    return tabulate(std::ssize(values), [&](Index i) { return format.rounded(values[i]); });
+}
+
+std::string refusalOf(std::string_view text) {
+    try {
+        Profile::parse(text);
+        return "";
+    } catch (const InvalidArgument& refusal) {
+        return refusal.what();
+    }
+}
+
+} // namespace
+
+TEST_CASE("a profile's text selects by operator and by type, however it is saved") {
+    const Profile profile =
+        Profile::parse("\xEF\xBB\xBF# mine\r\nFFT\r\ngemm Float16: accumulator = float16; tf32\r\n");
+    CHECK(profile.text() == "operands=tf32,fft; GEMM FLOAT16: accumulator=float16");
+    CHECK(Profile::parse(profile.text()).text() == profile.text());
+    CHECK(profile.inForce(*product(1, {1}, {1}, Float16).desc).text() == "operands=tf32,accumulator=float16,fft");
+    CHECK(profile.inForce(*product(1, {1}, {1}, Float32).desc).text() == "operands=tf32,fft");
+    CHECK(Profile::parse("HALF").text() == "half");
+    CHECK(Profile::parse("directml").text().starts_with("BATCH_NORMALIZATION FLOAT16: steps=float16"));
+    CHECK(refusalOf("fft\nwinograd=3").starts_with(R"(A word in line 2 of the profile is "winograd=3")"));
+    CHECK(refusalOf("GEM: fft").find("before a colon") != std::string::npos);
+}
+
+TEST_CASE("shortcuts in products") {
+    constexpr Index size = 12;
+    constexpr Index inner = 1024;
+    const Values a = normalValues(size * inner, 1);
+    const Values b = normalValues(size * inner, 2);
+    const auto exactly = [](double sum, Index, double term) { return sum + term; };
+    checkNeeds(product(size, a, b), multiply(size, roundedTo(bfloat16, a), roundedTo(bfloat16, b), exactly),
+               "operands=bfloat16");
+
+    const Values a16 = roundedTo(float16, a);
+    const Values b16 = roundedTo(float16, b);
+    const auto inFloat16 = [](double sum, Index, double term) { return float16.rounded(sum + term); };
+    checkNeeds(product(size, a16, b16, Float16), multiply(size, a16, b16, inFloat16), "accumulator=float16");
+
+    // A lost block of terms is no shortcut, although a wide enough declaration would pass it.
+    const auto skipping = [](double sum, Index k, double term) { return k < inner - 32 ? sum + term : sum; };
+    const Verdict lost = verdictOn(product(size, a16, b16, Float16), multiply(size, a16, b16, skipping));
+    CHECK(lost.passesUnder.empty());
+    CHECK(toString(lost).find("No known shortcut explains the error") != std::string::npos);
+}
+
+TEST_CASE("float8 matrix units cut each product to the accumulator's 13 bits") {
+    constexpr Index size = 12;
+    const Values a = roundedTo(float8E4m3, normalValues(size * 4096, 1));
+    const Values b = roundedTo(float8E4m3, normalValues(size * 4096, 2));
+    format::Case testCase = product(size, a, b, Float8E4m3fn);
+    (*testCase.desc)["OutputTensor"].tensors = {TensorDesc::of(Float32, {size, size})};
+    const auto unit = [](double sum, Index, double term) {
+        const double grid = float32.ulp(std::max(std::abs(sum), std::abs(term))) * 0x1p10;
+        return std::trunc(sum / grid) * grid + std::trunc(term / grid) * grid;
+    };
+    checkNeeds(testCase, multiply(size, a, b, unit), "accumulator=float8-unit");
+    const Values lost =
+        multiply(size, a, b, [&](double sum, Index k, double term) { return k < 32 ? 0 : unit(sum, k, term); });
+    CHECK(verdictOn(testCase, lost, Profile::parse("accumulator=float8-unit")).status() == Status::Fail);
+}
+
+TEST_CASE("shortcuts in single functions and in statistics") {
+    const Values x = normalValues(512, 3);
+    checkNeeds(unary("ACTIVATION_GELU", Float32, x),
+               tabulate(512,
+                        [&](Index i) {
+                            return x[i] / 2 * (1 + std::tanh(0.7978845608 * (x[i] + 0.044715 * std::pow(x[i], 3))));
+                        }),
+               "tanh-gelu");
+    const auto coarse = [&](double (*function)(double)) {
+        return tabulate(512, [&](Index i) { return function(x[i]) * (1 + 0x1p-12 * std::sin(1000 * x[i])); });
+    };
+    checkNeeds(unary("ACTIVATION_TANH", Float32, x), coarse(std::tanh), "approximate-tanh");
+    checkNeeds(unary("ELEMENT_WISE_EXP", Float32, x), coarse(std::exp), "approximate-exp");
+    checkNeeds(unary("ELEMENT_WISE_RECIP", Float32, x), coarse([](double v) { return 1 / v; }), "approximate-division");
+
+    const Values offset = normalValues(512, 4, 100);
+    float sum = 0;
+    float squares = 0;
+    for (const double value : offset) {
+        sum += static_cast<float>(value);
+        squares += static_cast<float>(value * value);
+    }
+    const float mean = sum / 512;
+    checkNeeds(unary("MEAN_VARIANCE_NORMALIZATION1", Float32, offset,
+                     R"("Axes": [0], "NormalizeVariance": true, "Epsilon": 0)"),
+               tabulate(512, [&](Index i) { return (offset[i] - mean) / std::sqrt(squares / 512 - mean * mean); }),
+               "one-pass-variance");
+}
+
+TEST_CASE("sampling with fixed-point weights") {
+    const Values x = normalValues(100, 5);
+    const std::string desc =
+        fmt::format(R"("InputTensor": {}, "OutputTensor": {}, "Scales": [1.7], "InterpolationMode": "LINEAR")",
+                    tensor(Float32, {100}), tensor(Float32, {170}));
+    const Values result = tabulate(170, [&](Index i) {
+        const double at = std::clamp((static_cast<double>(i) + 0.5) / 1.7F - 0.5, 0.0, 98.999999);
+        const double weight = std::round((at - std::floor(at)) * 256) / 256;
+        return x[static_cast<Index>(at)] * (1 - weight) + x[static_cast<Index>(at) + 1] * weight;
+    });
+    checkNeeds(caseOf("RESAMPLE", desc, {{"InputTensor", x}}), result, "fixed-point-weights");
+}
+
+} // namespace dmlref::test
