@@ -1,7 +1,9 @@
 """The third verdict, the figures of every verdict, and declared arithmetic."""
 
+import json
 import shlex
 import struct
+from xml.etree import ElementTree
 
 from harness import CommandTest, add_case, copy_case, result, runner, tensor
 
@@ -83,6 +85,7 @@ class Figures(CommandTest):
         )
         row = self.read("r.json")["cases"][0]
         self.assertEqual((row["arithmetic"], row["unconstrained_share"], row["estimated"]), ("default", 0.25, False))
+        self.assertTrue(1e-8 < row["resolution"] < 1e-5, row)
         self.assertIn("PASS copy: arithmetic: default; unconstrained: 25%; resolution: ", output)
         self.assertIn('name="unconstrained_share" value="0.25"', (self.folder / "r.xml").read_text())
         self.assertIn("<td>25%</td>", (self.folder / "r.html").read_text())
@@ -90,3 +93,41 @@ class Figures(CommandTest):
     def test_a_tolerance_has_a_resolution_too(self):
         case = copy_case([2, -2], expected={"OutputTensor": [2, -2]}, tolerance={"abs": 0.5})
         self.assertAlmostEqual(self.rows("check", self.cases(case))["copy"]["resolution"], 0.25)
+
+
+class Inconclusive(CommandTest):
+    def setUp(self):
+        super().setUp()
+        desc = dict.fromkeys(add_case()["desc"], tensor([4], "INT32"))
+        inputs = {"ATensor": [1, 2, 3, 4], "BTensor": [0] * 4}
+        self.undefined = {"name": "by zero", "type": "ELEMENT_WISE_DIVIDE", "desc": desc, "inputs": inputs}
+
+    def compare(self, added):
+        results = self.results(result("by zero", [7] * 4), result("add", added))
+        return ["compare", self.cases(self.undefined, add_case()), results]
+
+    def test_exit_statuses(self):
+        right = self.compare([11, 22, 33, 44])
+        self.assert_says(self.dmlref(*right, status=3), "INCONCLUSIVE by zero", "1 passed", "1 inconclusive")
+        self.dmlref(*right, "--allow-inconclusive")
+        self.dmlref(*right, "--known-failures", self.write("known.txt", "*"), status=3)
+        self.dmlref(*right, "--allow-inconclusive", "--min-passed", "100%", status=1)
+        self.dmlref(*self.compare([0] * 4), "--allow-inconclusive", status=1)
+        self.dmlref("check", self.cases(self.undefined), status=3)
+
+    def test_dispatch(self):
+        self.dmlref("export", self.cases(self.undefined), "--out", "models")
+        dispatch = ["dispatch", "models/by-zero.json", "--backend", "reference"]
+        self.assertIn("inconclusive", self.dmlref(*dispatch, status=3))
+        self.dmlref(*dispatch, "--allow-inconclusive")
+
+    def test_reports(self):
+        arguments = [*self.compare([11, 22, 33, 44]), "--report", "r.xml", "--report", "r.html"]
+        for flags, status, tag in [([], 3, "error"), (["--allow-inconclusive"], 0, "skipped")]:
+            row = self.rows(*arguments, *flags, status=status)["by zero"]
+            self.assertEqual((row["status"], row["unconstrained_share"]), ("inconclusive", 1), json.dumps(row))
+            self.assertEqual(self.read("report.json")["summary"]["inconclusive"], 1)
+            suite = ElementTree.parse(self.folder / "r.xml").find("testsuite")
+            self.assertEqual(suite.find(f"testcase/{tag}").get("message"), "inconclusive: " + row["message"])
+            self.assertEqual(suite.get("errors" if tag == "error" else tag), "1")
+        self.assertIn('<section class="inconclusive"', (self.folder / "r.html").read_text())
