@@ -88,7 +88,8 @@ class Skips(CommandTest):
 
     def test_a_feature_level_that_caps_the_run_is_named(self):
         late = [{**copy_case([1], name=name), "type": name} for name in ("ELEMENT_WISE_NEGATE", "ACTIVATION_GELU")]
-        output = self.dmlref("check", self.cases(add_case(), *late), environment={"DMLREF_FEATURE_LEVEL": "2_0"})
+        early = copy_case([1], sizes=[1, 1, 1, 1])
+        output = self.dmlref("check", self.cases(early, *late), environment={"DMLREF_FEATURE_LEVEL": "2_0"})
         self.assertIn("2  the device has only feature level 2_0, under DMLREF_FEATURE_LEVEL=2_0", output)
 
     def test_a_minimum(self):

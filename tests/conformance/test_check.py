@@ -68,7 +68,7 @@ class Verdicts(CommandTest):
         celu = {**copy_case([1], name="celu"), "type": "ACTIVATION_CELU"}
         celu["desc"]["Alpha"] = 1
         integers = add_case("integers", desc=dict.fromkeys(add_case()["desc"], tensor([4], "INT32")))
-        cases = self.cases(add_case(), celu, copy_case([1], "INT64", name="int64"), integers)
+        cases = self.cases(copy_case([1], sizes=[1, 1, 1, 1]), celu, copy_case([1], "INT64", name="int64"), integers)
         rows = self.rows("check", cases, environment={"DMLREF_FEATURE_LEVEL": "2_0"})
         self.assertEqual([row["status"] for row in rows.values()], ["pass", "skip", "skip", "skip"])
         self.assertIn("needs feature level 3_0", rows["celu"]["message"])
