@@ -85,7 +85,12 @@ std::vector<Style> fittingStyles(const Candidate& candidate) {
     }
     std::vector<Style> styles = {Ordinary};
     if (!candidate.values.empty()) {
-        styles.insert(styles.end(), {Ordinary, Whole, Constant});
+        styles.insert(styles.end(), {Ordinary, Whole});
+    }
+    // A variance of 0 magnifies the mean's rounding so much that a lost sample passes.
+    const auto takesMoments = [](const auto& entry) { return entry.second.lines.kind == Lines::Kind::Moments; };
+    if (!candidate.values.empty() && std::none_of(candidate.values.begin(), candidate.values.end(), takesMoments)) {
+        styles.push_back(Constant);
     }
     if (hasSubject) {
         styles.insert(styles.end(), {LargeMean, Special});

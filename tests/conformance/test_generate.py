@@ -7,7 +7,7 @@ from harness import CommandTest
 
 # Of the files of seed 1, joined in the order of their names. A change to a recipe, or to the types and ranks of the
 # operator table, changes it. A change of compiler or platform must not.
-SEED_1_SHA256 = "ae42b8ce3e4c083279edc15c1ca3508b219903d424e93da228a211c0db277fad"
+SEED_1_SHA256 = "285378bbd04175c69f7eed048abe5c1edbef38a62047e29e1180f1d75653a3e3"
 
 
 class GenerateTest(CommandTest):
