@@ -10,6 +10,14 @@
 namespace dmlref::conformance {
 namespace {
 
+/// A request never has an `error`. Where the inputs are left out, it asks what DirectML refuses.
+bool asksForRefusalOfExtension(const format::Case& request) {
+    const std::vector<const OperatorDesc*> descs = request.descs();
+    return request.inputs.empty() && !request.inputSlots().empty() &&
+           std::any_of(descs.begin(), descs.end(),
+                       [](const OperatorDesc* desc) { return !extensionIn(*desc).empty(); });
+}
+
 /// The runner's side of the protocol. It puts a DirectML library in a process of its own, where it may crash.
 class ServeCommand : public Command {
 public:
@@ -35,7 +43,10 @@ public:
 private:
     std::string answer(const format::Json& request, Backend& backend) const {
         try {
-            const format::Case testCase = format::readCase(request.without("npyFolder"), "", suite_.maxCaseBytes());
+            format::Case testCase = format::readCase(request.without("npyFolder"), "", suite_.maxCaseBytes());
+            if (asksForRefusalOfExtension(testCase)) {
+                testCase.error = "E_INVALIDARG";
+            }
             format::NpyPlacement npy;
             if (const std::optional<format::Json> folder = request.find("npyFolder")) {
                 npy = {format::Path(folder->text()) / "outputs", runnerNpyFromElements, true};

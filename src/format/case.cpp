@@ -28,12 +28,7 @@ std::vector<const OperatorDesc*> Case::descs() const {
 }
 
 Extensions Case::extensions() const {
-    TypeSet types = 0;
-    for (const OperatorDesc* each : descs()) {
-        types |= typesOf(*each);
-    }
-    const bool isToBeComputed = !inputs.empty() || !expected.empty() || (types & extensionTypes) != 0;
-    return error.empty() && isToBeComputed ? Extensions::Allowed : Extensions::Refused;
+    return error.empty() ? Extensions::Allowed : Extensions::Refused;
 }
 
 } // namespace dmlref::format

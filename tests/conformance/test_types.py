@@ -74,9 +74,9 @@ class TypesTest(CommandTest):
         )
         for backend in ("reference", shlex.join([PROGRAM, "serve"])):
             self.dmlref("run", cases, "--backend", backend, "--out", "out.json")
-            weights, float8, refused, _ = self.read("out.json")["results"]
+            weights, float8, *refused = self.read("out.json")["results"]
             self.assertEqual([weights["outputs"], float8["outputs"]], [{"OutputTensor": [x]} for x in (259.25, 260)])
-            self.assertEqual(refused["error"], "E_INVALIDARG")
+            self.assertEqual([result["error"] for result in refused], ["E_INVALIDARG"] * 2)
         self.assertEqual(set(self.statuses("check", cases).values()), {"pass"})
 
     def generated(self, *flags):

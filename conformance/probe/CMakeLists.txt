@@ -1,0 +1,1 @@
+dmlref_add_commands(dmlref_probe COMMANDS probe LIBRARIES dmlref_backends dmlref_format dmlref_oracle)

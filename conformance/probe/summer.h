@@ -1,0 +1,72 @@
+// Operators of each family, set up so that they compute sums of the probe's choosing.
+#pragma once
+
+#include "probe/experiment.h"
+
+namespace dmlref::probe {
+
+/// a * b, at a position of a sum whose other terms are 0.
+struct Term {
+    Index position;
+    double a;
+    double b = 1;
+};
+
+using Sum = std::vector<Term>;
+
+/// Where a tensor holds the factor of a term, or the result of a sum.
+struct Place {
+    const char* tensor;
+    Index first;
+    Index perSum;
+    Index perTerm;
+};
+
+struct Summer {
+    /// "GEMM 64x256x64"
+    std::string label;
+    Scope scope;
+    Experiment blank;
+    /// The sums of one run, and the terms of each.
+    Index width;
+    Index length;
+    Place a;
+    /// Absent where every b is 1.
+    std::optional<Place> b;
+    Place result;
+    /// The operator divides its sum by this.
+    Index divisor = 1;
+    /// The operator turns a negative sum into 0.
+    bool rectifies = false;
+    bool isMatrixProduct = false;
+
+    const NumberFormat& formatOf(const Place& place) const;
+    /// What the backend makes of each sum, times the divisor.
+    Values compute(Subject& subject, const std::vector<Sum>& sums) const;
+};
+
+/// The types of a product's tensors.
+struct ProductTypes {
+    DataType a;
+    DataType b;
+    DataType result;
+};
+
+/// The ways to try a type, the most telling first. Hardware offers float8 only in some products.
+std::vector<ProductTypes> productTypesFor(DataType type);
+
+Summer matrixProduct(const ProductTypes& types, Index width, Index length);
+/// With a filter of side 1 or 3, of which only the middle is in use.
+Summer convolution(const ProductTypes& types, Index side);
+/// The mean of the values, as all scores are equal.
+Summer attention(DataType type);
+Summer recurrent(DataType type);
+Summer reduction(DataType type, Index width, Index length);
+Summer scan(DataType type);
+Summer pooling(DataType type);
+
+/// A padded convolution of `images` square images, with as many output channels as `filters`.
+Experiment convolutionOf(const ProductTypes& types, Index images, Index channels, Index filters, Index imageSide,
+                         Index filterSide);
+
+} // namespace dmlref::probe
