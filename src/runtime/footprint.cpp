@@ -1,5 +1,7 @@
 #include "runtime/footprint.h"
 
+#include <algorithm>
+
 namespace dmlref::runtime {
 namespace {
 

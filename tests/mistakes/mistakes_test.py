@@ -14,17 +14,22 @@ FATAL = 70
 
 def run(*arguments, **variables):
     environment = {name: value for name, value in os.environ.items() if not name.startswith("DMLREF_")}
-    return subprocess.run(
-        [*COMMAND, *arguments], env=environment | variables, capture_output=True, encoding="utf-8", timeout=120
-    )
+    # Not pipes: Wine's server would inherit them, and keep them open.
+    with tempfile.TemporaryFile("w+", encoding="utf-8") as out, tempfile.TemporaryFile("w+", encoding="utf-8") as err:
+        done = subprocess.run([*COMMAND, *arguments], env=environment | variables, stdout=out, stderr=err, timeout=120)
+        out.seek(0)
+        err.seek(0)
+        return subprocess.CompletedProcess(done.args, done.returncode, out.read(), err.read())
 
 
 MISTAKES = dict(line.split("\t") for line in run().stdout.splitlines())
+if COMMAND[0] == "wine":  # It is slow to start, so it gets those whose code differs on Windows.
+    MISTAKES = {name: message for name, message in MISTAKES.items() if name.startswith(("readback-always", "event-"))}
 
 
 class Mistakes(unittest.TestCase):
     def test_each_ends_the_program_and_its_correction_does_not(self):
-        self.assertGreater(len(MISTAKES), 30)
+        self.assertTrue(MISTAKES)
         for name, message in MISTAKES.items():
             with self.subTest(name):
                 wrong = run(name, "wrong", DMLREF_DEBUG="fatal")

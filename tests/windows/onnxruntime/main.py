@@ -33,6 +33,7 @@ def apply_expectations(name: str, outcome: Outcome) -> Outcome:
 def run_suite(suite: str, tests: dict[str, Test], runners: Queue[Runner], verbose: bool) -> Counter[Status]:
     def run(name: str) -> Outcome:
         runner = runners.get()
+        runner.debug = "fatal" if suite == "models" else "1"
         try:
             return apply_expectations(name, tests[name](runner))
         finally:

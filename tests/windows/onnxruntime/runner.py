@@ -16,9 +16,13 @@ Feed = dict[str, np.ndarray]
 
 SECONDS_PER_MODEL = 240
 
-# The debug layer is on, and must be silent but for two things that ONNX Runtime really does: TopK, Mean and NonZero
-# dispatch operators that they never initialize, and NonZero releases its own before the list runs.
-KNOWN_MISUSE = ["even if it has no persistent resource", "was executed: a command list holds no references"]
+# Unless it is fatal, the debug layer must be silent but for what ONNX Runtime really does: TopK, Mean and NonZero
+# dispatch operators that they never initialize or give a persistent resource, and NonZero releases its own too early.
+KNOWN_MISUSE = [
+    "[not-initialized]",
+    "): the persistent resource is not bound",
+    "was executed: a command list holds no references",
+]
 NO_WARP = "Wine has no WARP"
 
 
@@ -61,6 +65,7 @@ class Runner:
 
     def __init__(self, program: Path) -> None:
         self.program = program
+        self.debug = "1"
         self.process: subprocess.Popen[str] | None = None
         self.log: IO[bytes] = tempfile.TemporaryFile(buffering=0)
 
@@ -80,7 +85,7 @@ class Runner:
                 "provider": provider.name,
                 "provider_options": provider.options,
                 "config": provider.config,
-                "environment": {"DMLREF_DEBUG": "1", "DMLREF_CAPTURE": f"Z:{capture}" if capture else ""},
+                "environment": {"DMLREF_DEBUG": self.debug, "DMLREF_CAPTURE": f"Z:{capture}" if capture else ""},
                 "runs": runs,
             }
             answer = self.ask(request)
