@@ -102,7 +102,8 @@ int runCommandLine(std::span<const NamedCommand> commands, std::vector<std::stri
     app.allow_windows_style_options(false);
     app.set_version_flag("--version", std::string("dmlref " DMLREF_VERSION));
     app.require_subcommand(1);
-    app.footer("Exit status: 0 all passed; 1 a case failed; 2 bad usage, an unreadable file, or nothing was judged;\n"
+    app.footer("For ONNX models and backends, the Python package adds `dmlref onnx`.\n\n"
+               "Exit status: 0 all passed; 1 a case failed; 2 bad usage, an unreadable file, or nothing was judged;\n"
                "3 nothing failed, but a verdict was inconclusive; 130 interrupted.");
     for (const auto& [name, command] : commands) {
         CLI::App* subcommand = app.add_subcommand(name, command->summary());

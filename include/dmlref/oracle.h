@@ -74,6 +74,9 @@ typedef struct DmlrefRequest {
     const char* graphJson;
     /* Optional: allowances besides those of `profile`, as a preset, a list or the contents of a file for --profile. */
     const char* arithmetic;
+    /* Optional, for dmlrefJudge of a graph: a byte for each input. Not 0 marks one of a narrow float type that the
+     * backend itself computed, and so may have read before it was rounded. */
+    const uint8_t* roundedInputs;
 } DmlrefRequest;
 
 /* One element of an output. */

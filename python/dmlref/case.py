@@ -5,7 +5,7 @@ import functools
 import json
 import math
 import os
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -137,13 +137,17 @@ class Case:
         native.call("dmlrefLimits", self._request(profile), exact, limit)
         return found
 
-    def judge(self, outputs: object, profile: PathLike = "default") -> Verdict:
-        """`outputs` is an array, or arrays by name. `profile` is what --profile takes, or the Path of such a file."""
+    def judge(self, outputs: object, profile: PathLike = "default", rounded: Collection[str] = ()) -> Verdict:
+        """`outputs` is an array, or arrays by name. `profile` is what --profile takes, or the Path of such a file.
+
+        `rounded` names inputs of a graph that the backend itself computed, and may have read before it rounded them.
+        """
         buffers = self.output_buffers(outputs)
         if missing := [slot for slot in self._present_outputs() if slot not in buffers]:
             raise Mismatch(f"the result has no {', '.join(missing)}")
         request = self._request(profile)
         request.outputs = self._bound(self._encoded(buffers))
+        request.roundedInputs = bytes(slot in rounded for slot in self._binding_order("inputs"))
         with native.verdict_of("dmlrefJudge", request) as verdict:
             return read_verdict(verdict)
 

@@ -38,6 +38,7 @@ class Request(ctypes.Structure):
         ("initialOutputs", POINTER(Buffer)),
         ("graphJson", c_char_p),
         ("arithmetic", c_char_p),
+        ("roundedInputs", c_char_p),
     ]
 
 

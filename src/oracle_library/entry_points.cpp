@@ -94,8 +94,9 @@ using namespace dmlref::library;
 DMLREF_EXPORT DmlrefStatus dmlrefJudge(const DmlrefRequest* request, const DmlrefVerdict** verdict) {
     return answerWithVerdict(verdict, [&] {
         const Request read(request);
-        return read.desc ? oracle::judge(*read.desc, read.inputs, read.outputs(), read.profile)
-                         : oracle::judgeGraph(read.graph, read.inputs, read.outputs(), read.profile);
+        return read.desc
+                   ? oracle::judge(*read.desc, read.inputs, read.outputs(), read.profile)
+                   : oracle::judgeGraph(read.graph, read.inputs, read.outputs(), read.profile, read.roundedInputs);
     });
 }
 

@@ -49,6 +49,11 @@ Request::Request(const DmlrefRequest* given) {
                  : format::readGraph(format::Json::parse(members.graphJson), format::defaultMaxCaseBytes);
 
     inputs = buffersOf("inputs", members.inputs, members.inputCount);
+    for (Index i = 0; members.roundedInputs != nullptr && i < std::ssize(inputs); ++i) {
+        if (members.roundedInputs[i] != 0) {
+            roundedInputs.insert(i);
+        }
+    }
     if (members.initialOutputs != nullptr) {
         initialOutputs = buffersOf("initialOutputs", members.initialOutputs, members.outputCount);
     }

@@ -20,6 +20,7 @@ struct Request {
     Graph graph;
     oracle::Profile profile;
     std::vector<oracle::Bytes> inputs;
+    std::set<Index> roundedInputs;
     /// Empty, or one for each output.
     std::vector<oracle::Bytes> initialOutputs;
     /// The members that the caller's release lacks are zero.

@@ -230,6 +230,12 @@ def test_functions_and_branches():
     assert (result.first_failing_node, failing(result)) == ("call", ["call", "call/spread"])
 
 
+def test_a_backend_is_not_blamed_for_refusing_an_invalid_node():
+    model = onnx.parser.parse_model(FUNCTIONS.replace("Neg (a)", "Ndg (a)"))
+    with pytest.raises(dmlref.Error, match="the node 'choice' is not valid: .*Ndg"):
+        dmlref.check_model(model, {"x": Builder().normal(2, 8), "flag": np.array(True)})
+
+
 def test_nodes_out_of_order_without_names_and_with_empty_tensors():
     b = Builder()
     none = b.node("Slice", "", b.feed("x", b.normal(2, 3)), [1], [1], [1], outputs=["none"])[0]

@@ -15,7 +15,7 @@ from dmlref.onnx import OnnxRuntime, model_to_case, run_case
 RUNNER = shlex.join([sys.executable, "-m", "dmlref.onnx", "runner"])
 # docs/backends.md explains their failures.
 FAULTY = re.compile(
-    "ACTIVATION_(PARAMETERIZED_RELU|SIGMOID|SWISH)|AVERAGE_POOLING.?|FOLD|RNN|PADDING.?|RESAMPLE.?|.*QUANTIZE.*|.*_INTEGER.*"
+    "ACTIVATION_PARAMETERIZED_RELU|AVERAGE_POOLING.?|FOLD|RNN|PADDING.?|RESAMPLE.?|.*QUANTIZE.*|.*_INTEGER.*"
     "|ELEMENT_WISE_(CLIP.?|ERF|MAX|MIN|MODULUS_TRUNCATE|SIGN)|MEAN_VARIANCE_NORMALIZATION.?"
 )
 

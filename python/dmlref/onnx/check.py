@@ -15,9 +15,9 @@ from dmlref.errors import Error, Unsupported
 from . import loading
 from .backends import Backend, describe, open_backend
 from .feeds import checked_feeds, random_feeds
-from .judging import FAIL, PASS, UNJUDGED, Finding, Judge
+from .judging import FAIL, PASS, UNJUDGED, Finding, Judge, scope_of
 from .model import MOST_TENSOR_MIB, Group, Model, Source
-from .nodes import Tensor, Translator
+from .nodes import Translator
 from .result import ModelResult, NodeResult, Reproducer
 
 PART_MIB = 128
@@ -97,8 +97,9 @@ class Checker:
         report_progress(0)
         for part in self._parts():
             for group in self._run_exposed(part):
+                exposed = set(model.made_by(group))
                 for index in group:
-                    self._check_node(index, exposed=set(model.made_by(group)))
+                    self._check_node(index, exposed)
                     report_progress(len(self._findings))
             self._check_together(part)
             for name in (*model.needed_by(part), *model.made_by(part)):
@@ -164,8 +165,10 @@ class Checker:
         except Error as error:
             self._record([index], Finding(UNJUDGED, f"{failure.finding().message}; {error}"))
         else:
-            self._record([index], failure.finding())
             self._values |= outputs
+            if failure.finding().status == FAIL:
+                self._model.require_valid(index, self._values)
+            self._record([index], failure.finding())
 
     def _inputs_of(self, group: Group) -> dict[str, Array]:
         model, inputs = self._model, {}
@@ -191,8 +194,7 @@ class Checker:
     def _check_body(self, index: int, node: onnx.NodeProto, inputs: dict[str, Array]) -> None:
         """A function or a branch was judged as a whole. Its nodes are judged too, as that is sharper."""
         model, name = self._model, self._model.names[index]
-        scope = {key: Tensor.of(array) for key, array in inputs.items()}
-        body = Translator(model.proto).body_of(node, scope, model.opsets)
+        body = Translator(model.functions).body_of(node, scope_of(inputs), model.opsets)
         if body is None or len(body.nodes) < 2:
             return
         proto = model.around(body.nodes)

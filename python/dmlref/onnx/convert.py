@@ -30,7 +30,7 @@ def model_to_case(
     model = model if isinstance(model, Model) else Model(model)
     given = random_feeds(model, sizes or {}, seed, max_tensor_mib) if feeds is None else checked_feeds(model, feeds)
     model.infer_types(given, max_tensor_mib)
-    translator = Translator(model.around([]))
+    translator = Translator(model.functions)
     scope = {key: Tensor.of(model.weight(key)) for key in model.weights}
     for key, feed in given.items():
         if not isinstance(feed, np.ndarray):

@@ -7,15 +7,15 @@ from typing import NamedTuple
 import numpy as np
 import onnx
 
-from dmlref import functions as f
 from dmlref.arrays import Array
 from dmlref.errors import Error, Unsupported
-from dmlref.graph import Graph, Value
+from dmlref.graph import Graph
 from dmlref.verdict import Verdict
 
 from .model import Model
 from .nodes import Tensor, Translator
 from .nodes.pieces import pieces
+from .nodes.translator import function_key
 
 PASS, FAIL, INCONCLUSIVE, UNJUDGED = "pass", "fail", "inconclusive", "unjudged"
 SEVERITY = (PASS, INCONCLUSIVE, UNJUDGED, FAIL)
@@ -36,7 +36,7 @@ def worst(findings: Sequence[Finding]) -> Finding:
 
 
 def is_narrow(array: Array) -> bool:
-    return array.dtype.name in ("float16", "bfloat16")
+    return array.size > 0 and array.dtype.name in ("float16", "bfloat16")
 
 
 class Judge:
@@ -79,43 +79,36 @@ class Judge:
         unrounded: Collection[str] = (),
     ) -> Finding:
         try:
-            translator, scope = self._translate(nodes, inputs, unrounded)
+            translator, scope = Translator(self._model.functions), scope_of(inputs)
             graph = translator.graph
+            rounded = [scope[name].in_graph(graph).source for name in unrounded]
+            for node in nodes:
+                with graph.named(node.name or node.op_type):
+                    translator.add(node, scope, self._model.opsets)
             for name, array in outputs.items():
                 if (array.dtype, array.shape) != (scope[name].dtype, scope[name].shape):
                     return Finding(FAIL, f"{name} is {describe(array)}: it must be {describe(scope[name])}")
             values = {name: scope[name].in_graph(graph) for name, array in outputs.items() if array.size}
             if not values:
                 return Finding(PASS)
-            if len(nodes) > 1 and element_count(graph) > MOST_ELEMENTS:
+            is_single = len(nodes) == 1 and function_key(nodes[0]) not in self._model.functions
+            if not is_single and element_count(graph) > MOST_ELEMENTS:
                 raise Unsupported(f"they have more than {MOST_ELEMENTS} elements in all")
             results = {name: where_defined(outputs[name], scope[name]) for name in values}
-            verdict = graph.case(values).judge(results, self._profile)
+            verdict = graph.case(values).judge(results, self._profile, rounded)
         except Error as error:
             return Finding(UNJUDGED, str(error))
         return Finding(verdict.status, "" if verdict.passed else verdict.message, verdict)
 
     def compute(self, node: onnx.NodeProto, inputs: Mapping[str, Array]) -> dict[str, Array]:
         """By the reference."""
-        scope = self._translate([node], inputs, ())[1]
+        scope = scope_of(inputs)
+        Translator(self._model.functions).add(node, scope, self._model.opsets)
         return {name: scope[name].array() for name in node.output if name}
 
-    def _translate(
-        self, nodes: Sequence[onnx.NodeProto], inputs: Mapping[str, Array], unrounded: Collection[str]
-    ) -> tuple[Translator, dict[str, Tensor]]:
-        translator = Translator(self._model.around([]))
-        scope = {name: Tensor.of(array) for name, array in inputs.items()}
-        for name in unrounded:
-            scope[name].value = rounded_from_unknown(translator.graph, inputs[name]) if inputs[name].size else None
-        for node in nodes:
-            with translator.graph.named(node.name or node.op_type):
-                translator.add(node, scope, self._model.opsets)
-        return translator, scope
 
-
-def rounded_from_unknown(graph: Graph, array: Array) -> Value:
-    """A value with the error of one rounding: the result of a cast, from a number that is as good as equal to it."""
-    return f.cast(graph.input(array.astype(np.float32) * np.float32(1 + 2**-22)), array.dtype.name.upper())
+def scope_of(inputs: Mapping[str, Array]) -> dict[str, Tensor]:
+    return {name: Tensor.of(array) for name, array in inputs.items()}
 
 
 def where_defined(array: Array, tensor: Tensor) -> Array:

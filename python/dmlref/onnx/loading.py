@@ -13,7 +13,7 @@ from onnx import TensorProto, helper
 
 from dmlref.errors import Error
 
-from .nodes.translator import domain_of, function_key, subgraphs
+from .nodes.translator import function_key, functions_of, subgraphs
 
 # With every call of a function replaced by its body.
 MOST_NODES = 1_000_000
@@ -150,7 +150,7 @@ def execution_order(graph: onnx.GraphProto) -> list[int]:
 
 def check_calls(model: onnx.ModelProto) -> None:
     """A few functions that call each other can stand for more nodes than any memory holds."""
-    functions = {(domain_of(f), f.name, f.overload): f for f in model.functions}
+    functions = functions_of(model)
     counts: dict[tuple[str, str, str], int] = {}
 
     def count(node: onnx.NodeProto, depth: int) -> int:

@@ -16,7 +16,7 @@ from dmlref.arrays import Array
 from dmlref.errors import Error
 
 from . import loading
-from .nodes.translator import MOST_PARAMETERS, opsets_of
+from .nodes.translator import MOST_PARAMETERS, domain_of, function_key, functions_of, opsets_of
 
 Source: TypeAlias = str | os.PathLike[str] | onnx.ModelProto
 # Nodes are known by their place in Model.nodes.
@@ -37,6 +37,7 @@ class Model:
             raise Error(f"{self.label}: {error}") from error
         graph = self.proto.graph
         self.opsets = opsets_of(self.proto)
+        self.functions = functions_of(self.around([]))
         self.nodes = [graph.node[index] for index in order]
         self.names = [node.name or f"{node.op_type}#{index}" for node, index in zip(self.nodes, order, strict=True)]
         self.reads = [loading.reads(node) for node in self.nodes]
@@ -145,10 +146,20 @@ class Model:
             else:
                 feeds[name] = values[name]
                 graph.input.append(self.inputs[name] if name in self.inputs else self._described(name, values[name]))
-        graph.output.extend(self.outputs.get(name) or self._output(name, values.get(name)) for name in outputs)
+        graph.output.extend(self._output(name, values.get(name)) for name in outputs)
         inner = (self._declared.keys() & self.made_by(group)).difference(outputs)
         graph.value_info.extend(self._declared[name] for name in sorted(inner))
         return model, feeds
+
+    def require_valid(self, index: int, values: Mapping[str, Any]) -> None:
+        """A backend is right to refuse a node that ONNX's checker refuses. `values` has its inputs and outputs."""
+        node = self.nodes[index]
+        if domain_of(node) == "" and onnx.defs.has(node.op_type) or function_key(node) in self.functions:
+            try:
+                onnx.checker.check_model(self.cut([index], values, self.made_by([index]))[0], full_check=True)
+            except (onnx.checker.ValidationError, onnx.shape_inference.InferenceError, ValueError) as error:
+                reason = str(error).splitlines()[0]
+                raise Error(f"{self.label}: the node {self.names[index]!r} is not valid: {reason}") from error
 
     def _described(self, name: str, value: Any) -> onnx.ValueInfoProto:
         if not isinstance(value, np.ndarray):
@@ -157,6 +168,8 @@ class Model:
 
     def _output(self, name: str, known: Array | None) -> onnx.ValueInfoProto:
         """With a type and a rank where they are known. The sizes are the backend's to say."""
+        if name in self.outputs and self.outputs[name].HasField("type"):
+            return self.outputs[name]
         if known is not None:
             return helper.make_tensor_value_info(
                 name, helper.np_dtype_to_tensor_dtype(known.dtype), [None] * known.ndim

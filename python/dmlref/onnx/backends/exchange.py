@@ -13,7 +13,8 @@ from dmlref.errors import Unsupported
 # Neither ONNX Runtime nor OpenVINO has one status for what it does not do, as opposed to what goes wrong.
 REFUSAL = re.compile(
     r"not[ _]implemented|(not|n't) support|unsupported|only supports?|no conversion rule|is under development"
-    r"|fallback to CPU EP has been explicitly disabled|Provider type for .* is not set| was false\.",
+    r"|fallback to CPU EP has been explicitly disabled|Provider type for .* is not set| was false\."
+    r"|could not find an implementation|exceeds maximum allowed|OpConversionFailure|unknown activation function",
     re.IGNORECASE,
 )
 

@@ -20,7 +20,9 @@ function supported(type) {
 
 const answer = (value) => console.log(JSON.stringify(value));
 
-async function run(ort, settings, { folder, inputs }) {
+async function run(ort, settings, { folder, inputs, outputs }) {
+  // The package ends the process on an output of 4-bit numbers.
+  Object.values(outputs).filter((type) => type !== "UNDEFINED").forEach(supported);
   const feeds = Object.entries(inputs).map(([name, { file, type, dims }]) => {
     const bytes = new Uint8Array(fs.readFileSync(path.join(folder, file)));
     const [ownName, ArrayType] = types[supported(type)];

@@ -17,6 +17,7 @@ from typing import Any
 CODES = dict(BOOL=1, BFLOAT16=2, FLOAT16=3, FLOAT=4, DOUBLE=5, INT4=6, INT8=7, INT16=8, INT32=9, INT64=10, UINT4=14)
 CODES |= dict(UINT8=16, UINT16=17, UINT32=18, UINT64=19, FLOAT8E4M3FN=21, FLOAT8E5M2=22)
 TYPES = {code: name for name, code in CODES.items()}
+INVALID_C_PARAM = -14
 
 
 class Shape(ctypes.Structure):
@@ -54,11 +55,13 @@ class Device:
         self.description = f"OpenVINO {release}, {name} ({(full_name.value or b'').decode().strip()})"
 
     def call(self, function: str, *arguments: Any) -> None:
-        if getattr(self.library, function)(*arguments) != 0:
+        if (status := getattr(self.library, function)(*arguments)) == INVALID_C_PARAM:
+            raise RuntimeError(f"{function} refused its arguments")  # the last message would be an older one
+        if status != 0:
             text = (self.library.ov_get_last_err_msg() or function.encode()).decode(errors="replace")
             raise RuntimeError(" ".join(line for line in text.splitlines() if not line.startswith("Exception from")))
 
-    def run(self, folder: Path, inputs: dict[str, Any], outputs: list[str]) -> dict[str, Any]:
+    def run(self, folder: Path, inputs: dict[str, Any], outputs: dict[str, str]) -> dict[str, Any]:
         with ExitStack() as owned:
 
             def create(kind: str, function: str, *arguments: Any) -> c_void_p:
@@ -96,9 +99,10 @@ class Device:
         code, shape, size = ctypes.c_int(), Shape(), c_size_t()
         self.call("ov_tensor_get_element_type", tensor, byref(code))
         self.call("ov_tensor_get_byte_size", tensor, byref(size))
-        self.call("ov_tensor_get_shape", tensor, byref(shape))
-        dims = shape.dims[: shape.rank]
-        self.library.ov_shape_free(byref(shape))
+        dims = []
+        if self.library.ov_tensor_get_shape(tensor, byref(shape)) == 0:  # it refuses a scalar
+            dims = shape.dims[: shape.rank]
+            self.library.ov_shape_free(byref(shape))
         if code.value not in TYPES:
             raise RuntimeError(f"an output of the element type {code.value} is not supported")
         path.write_bytes(ctypes.string_at(self.data_of(tensor), size.value) if size.value else b"")

@@ -1,8 +1,8 @@
 """Backends that run in a process of their own, so that a crash fails one model only.
 
 A worker greets with {"description": ...}. For each line {"folder", "inputs", "outputs"} it runs the folder's
-model.onnx, and answers {"outputs"}. A tensor is {"file", "type", "dims"}, with its raw bytes in that folder. Either
-answer may be {"error": ...} instead.
+model.onnx, and answers {"outputs"}. A tensor is {"file", "type", "dims"}, with its raw bytes in that folder; a request
+gives only the types of the outputs. Either answer may be {"error": ...} instead.
 """
 
 import json
@@ -24,6 +24,7 @@ from dmlref.errors import Error, Unsupported
 from .exchange import failure, from_bytes, to_bytes
 
 FOLDER = Path(__file__).parent
+type_name = onnx.TensorProto.DataType.Name
 
 
 class Worker:
@@ -37,7 +38,8 @@ class Worker:
         with tempfile.TemporaryDirectory() as folder:
             Path(folder, "model.onnx").write_bytes(model.SerializeToString())
             inputs = {name: write(Path(folder, f"in{index}"), x) for index, (name, x) in enumerate(feeds.items())}
-            request = {"folder": folder, "inputs": inputs, "outputs": [output.name for output in model.graph.output]}
+            outputs = {item.name: type_name(item.type.tensor_type.elem_type) for item in model.graph.output}
+            request = {"folder": folder, "inputs": inputs, "outputs": outputs}
             print(json.dumps(request), file=self._process.stdin, flush=True)
             return {name: read(Path(folder), tensor) for name, tensor in self._answer()["outputs"].items()}
 
@@ -73,7 +75,7 @@ def write(path: Path, array: Any) -> Json:
         raise Unsupported("this backend takes only tensors of numbers")
     path.write_bytes(to_bytes(array))
     element_type = onnx.helper.np_dtype_to_tensor_dtype(array.dtype)
-    return {"file": path.name, "type": onnx.TensorProto.DataType.Name(element_type), "dims": array.shape}
+    return {"file": path.name, "type": type_name(element_type), "dims": array.shape}
 
 
 def read(folder: Path, tensor: Json) -> Array:

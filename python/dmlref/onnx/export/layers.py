@@ -88,7 +88,9 @@ def average(w: Writer, op: Operation, x: Value) -> Value:
 
 @translates("LP_POOLING", "LP_POOLING1")
 def lp_pooling(w: Writer, op: Operation) -> Value:
-    return with_output_sizes(op, w.op("LpPool", op.input(), p=op["P"], **pooling_window(op)))
+    attributes = pooling_window(op)
+    require("ceil_mode" not in attributes, "one rule for a norm past the padding: its text and reference differ")
+    return with_output_sizes(op, w.op("LpPool", op.input(), p=op["P"], **attributes))
 
 
 @translates("MAX_POOLING", "MAX_POOLING1", "MAX_POOLING2")

@@ -42,6 +42,7 @@ def gate_activations(op: Operation) -> dict[str, list[Any]]:
 
 def recurrent(op_type: str) -> Translation:
     def translate(w: Writer, op: Operation) -> Outputs:
+        require(not op.get("UseClipThreshold"), "rule on whether clipping covers the cell state")
         inputs = []
         for name, rank in RECURRENT_INPUTS.items():
             x = op.optional(f"{name}Tensor")
@@ -50,7 +51,6 @@ def recurrent(op_type: str) -> Translation:
         attributes: dict[str, Any] = {
             "direction": op["Direction"].lower().replace("backward", "reverse"),
             "hidden_size": op.sizes("RecurrenceTensor")[-1],
-            "clip": op.number("ClipThreshold") if op.get("UseClipThreshold") else None,
             "input_forget": 1 if op.get("CoupleInputForget") else None,
             "linear_before_reset": 1 if op.get("LinearBeforeReset") else None,
         }

@@ -127,6 +127,8 @@ def group_query_attention(node: Node) -> list[Result]:
         raise Error(
             f"seqlens_k is {(lengths - 1).tolist()}, with {count} new keys, {stored} past ones and {longest} in all"
         )
+    if stored and {node.shape(3), node.shape(4)} != {(batch, groups, stored, k.shape[3])}:
+        raise Error(f"the past keys and values have the sizes {list(node.shape(3))} and {list(node.shape(4))}")
     if node.get("do_rotary"):
         positions = pasts[:, None] + np.arange(count)
         if node.has(9):

@@ -109,11 +109,15 @@ def pooling_window(node: Node) -> tuple[Window, Array]:
     return window, counts - ((counts - 1) * window.strides >= sizes + window.start)
 
 
+def overhangs(node: Node, window: Window, counts: Array) -> bool:
+    """Whether a last window reaches beyond the padding."""
+    return bool(((counts - 1) * window.strides + window.extents > node.shape()[2:] + window.start + window.end).any())
+
+
 @translates("AveragePool")
 def average_pool(node: Node) -> list[Value]:
     x, (window, counts), counts_padding = node[0], pooling_window(node), bool(node.get("count_include_pad"))
-    overhangs = (counts - 1) * window.strides + window.extents > x.shape[2:] + window.start + window.end
-    if counts_padding and overhangs.any():
+    if counts_padding and overhangs(node, window, counts):
         # ONNX counts the padding, but unlike DirectML not what a last window covers beyond it.
         x, counts_padding = f.pad(x, window.start.tolist(), window.end.tolist()), False
         window = window._replace(start=0 * window.start, end=0 * window.end)
@@ -122,7 +126,9 @@ def average_pool(node: Node) -> list[Value]:
 
 @translates("LpPool")
 def lp_pool(node: Node) -> list[Value]:
-    return pool(node, "LP_POOLING1", node[0], *pooling_window(node), P=int(node.get("p", 2)))
+    window, counts = pooling_window(node)
+    require_defined(not overhangs(node, window, counts), "a norm past the padding, where its text and reference differ")
+    return pool(node, "LP_POOLING1", node[0], window, counts, P=int(node.get("p", 2)))
 
 
 @translates("MaxPool")

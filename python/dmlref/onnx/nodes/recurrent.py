@@ -35,15 +35,15 @@ def activation_descs(node: Node) -> list[dict[str, Any]]:
 
 @translates(*USUAL_ACTIVATIONS)
 def recurrent(node: Node) -> list[Value]:
-    kind, is_batch_first, clip = node.proto.op_type, node.get("layout"), node.get("clip")
-    refuse(clip is not None and kind != "LSTM", f"{kind} with clipping")
+    kind, is_batch_first = node.proto.op_type, node.get("layout")
+    # DirectML clips only in LSTM, and there ONNX Runtime's own providers differ on whether that covers the cell state.
+    refuse(node.get("clip") is not None, f"{kind} with clipping")
     fields: dict[str, Any] = {}
     for index, name in enumerate(INPUTS):
         if x := node.optional(index):
             x = x.transpose(0, 1) if is_batch_first and name in ("Input", "HiddenInit", "CellMemInit") else x
             fields[f"{name}Tensor"] = f.cast(x, "UINT32").with_rank(4) if name == "SequenceLengths" else x.with_rank(4)
     if kind == "LSTM":
-        fields |= {"ClipThreshold": clip, "UseClipThreshold": clip is not None}
         fields["CoupleInputForget"] = bool(node.get("input_forget"))
     if kind == "GRU":
         fields["LinearBeforeReset"] = bool(node.get("linear_before_reset"))

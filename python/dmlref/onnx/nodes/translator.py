@@ -17,6 +17,7 @@ from ..dtypes import directml_type, numpy_type
 from .node import TRANSLATIONS, Node, Partly, Result, Tensor
 
 Scope: TypeAlias = MutableMapping[str, Tensor]
+Functions: TypeAlias = Mapping[tuple[str, str, str], onnx.FunctionProto]
 # Shapes, axes and the like, which ONNX's inference reads.
 MOST_PARAMETERS = 64
 
@@ -31,6 +32,10 @@ def opsets_of(owner: onnx.ModelProto | onnx.FunctionProto) -> dict[str, int]:
 
 def function_key(node: onnx.NodeProto) -> tuple[str, str, str]:
     return domain_of(node), node.op_type, node.overload
+
+
+def functions_of(model: onnx.ModelProto) -> Functions:
+    return {(domain_of(function), function.name, function.overload): function for function in model.functions}
 
 
 def subgraphs(node: onnx.NodeProto) -> list[onnx.GraphProto]:
@@ -73,9 +78,9 @@ def called(function: onnx.FunctionProto, call: onnx.NodeProto, opsets: dict[str,
 
 
 class Translator:
-    def __init__(self, model: onnx.ModelProto) -> None:
+    def __init__(self, functions: Functions) -> None:
         self.graph = Graph()
-        self._functions = {(domain_of(f), f.name, f.overload): f for f in model.functions}
+        self._functions = functions
 
     def body_of(self, node: onnx.NodeProto, scope: Scope, opsets: dict[str, int]) -> Body | None:
         """Of a call of one of the model's functions, or the branch that an If takes."""
@@ -92,10 +97,12 @@ class Translator:
         try:
             body = self.body_of(node, scope, opsets)
             outputs = self._run(body, node, scope) if body else self._translate(node, scope, opsets)
-        except (ValueError, IndexError, TypeError, ZeroDivisionError, OverflowError) as error:
+        except (ValueError, LookupError, TypeError, ArithmeticError, AttributeError) as error:
             raise Error(f"{node.op_type} is not valid with these inputs and attributes: {error}") from error
         for index, name in enumerate(node.output):
             output = outputs[index] if index < len(outputs) else None
+            if output and math.prod(output.shape) >= 2**32:
+                raise Unsupported(f"an output has the sizes {list(output.shape)}: DirectML counts elements in 32 bits")
             if output:
                 scope[name] = output
             elif name:
