@@ -109,6 +109,9 @@ Buffer readNpyFile(const Path& path, const TensorDesc& tensor, const FileGuard& 
 }
 
 std::string writeNpyFile(const Buffer& buffer, const TensorDesc& tensor, const NpyPlacement& npy) {
+    if (npy.store) {
+        return JsonObject().addText("sourcePath", npy.store(buffer)).text();
+    }
     const bool hasShape = tensor.strides.empty() && tensor.bufferElements() == buffer.count;
     const std::string bytes = npyBytes(buffer, hasShape ? tensor.sizes : std::vector<Index>());
     const std::string relative = fmt::format("{}.data/{:016x}.npy", npy.file.stem().string(), hashOf(bytes));

@@ -4,6 +4,8 @@
 #include "format/buffer.h"
 #include "format/json.h"
 
+#include <functional>
+
 namespace dmlref::format {
 
 /// A list, {"valueCount", "value"} or {"valueCount", "valueStart", "valueDelta"}, of at most `maxCount` elements.
@@ -27,6 +29,8 @@ struct NpyPlacement {
     Index fromElements = INT64_MAX;
     /// For JSON that goes through a pipe: a "sourcePath" then starts with the folder of `file`.
     bool hasFullPaths = false;
+    /// If set, it takes those buffers in place of that folder, and returns the "sourcePath" of each.
+    std::function<std::string(const Buffer&)> store = {};
 };
 
 /// The inverse of readBuffers. A .npy file is named after its content, so that writing one never changes what an

@@ -299,18 +299,24 @@ std::string caseJson(const Case& value, const NpyPlacement& npy, int indent) {
         .text(indent);
 }
 
+std::string loneCaseJson(const Case& value, const NpyPlacement& npy) {
+    return fmt::format("{{\"format\": \"{}\", \"cases\": [\n{}\n]}}\n", casesTag, caseJson(value, npy, 0));
+}
+
 void writeCases(const Path& path, std::span<const Case> cases, Index npyFromElements) {
     writeSuiteFile(path, cases, {path, npyFromElements});
 }
 
 void writeSuiteFile(const Path& path, std::span<const Case> cases, const NpyPlacement& npy) {
     // A lone case is there to be read and edited; a suite takes a line per case.
-    const int indent = cases.size() == 1 ? 0 : -1;
+    if (cases.size() == 1) {
+        return writeFile(path, loneCaseJson(cases[0], npy));
+    }
     AtomicFile file(path);
     file.write(fmt::format(R"({{"format": "{}", "cases": [)", casesTag));
     for (const Case& value : cases) {
         file.write(&value == cases.data() ? "\n" : ",\n");
-        file.write(caseJson(value, npy, indent));
+        file.write(caseJson(value, npy));
     }
     file.write("\n]}\n");
     file.commit();

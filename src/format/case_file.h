@@ -44,6 +44,9 @@ std::vector<Case> readCases(const Path& path);
 /// One case's object, after writing its .npy files, if any. The indent is as for JsonObject::text.
 std::string caseJson(const Case& value, const NpyPlacement& npy = {}, int indent = -1);
 
+/// The text of a file with one case.
+std::string loneCaseJson(const Case& value, const NpyPlacement& npy);
+
 /// Writes the file whole or not at all. See NpyPlacement for the last argument.
 void writeCases(const Path& path, std::span<const Case> cases, Index npyFromElements = INT64_MAX);
 

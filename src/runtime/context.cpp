@@ -7,8 +7,7 @@ namespace dmlref::runtime {
 
 Context::Context(const Options& options)
     : executor_(options.settings), debug_(options.debug), featureLevel_(options.featureLevel),
-      capture_(options.captureFolder.empty() ? nullptr
-                                             : Capture::open(options.captureFolder, options.captureLimitBytes)) {}
+      capture_(options.capture.folder.empty() ? nullptr : Capture::open(options.capture)) {}
 
 void Context::report(const char* where, const char* message) const noexcept {
     if (!isMuted_) {

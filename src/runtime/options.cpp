@@ -44,11 +44,21 @@ std::int64_t readCaptureLimit() {
     return std::int64_t{megabytes} << 20;
 }
 
+CaptureMode readCaptureMode() {
+    const std::string text = environmentVariable("DMLREF_CAPTURE_MODE");
+    const std::string mode = lowerCase(text);
+    require(mode.empty() || mode == "all" || mode == "distinct" || mode == "graphs", "DMLREF_CAPTURE_MODE",
+            '"' + text + '"', "it must be all, distinct or graphs");
+    return mode == "distinct" ? CaptureMode::Distinct : mode == "graphs" ? CaptureMode::Graphs : CaptureMode::All;
+}
+
 } // namespace
 
 Options Options::fromEnvironment() {
-    return {settingsFromEnvironment(), com::DebugSettings::fromEnvironment(), readFeatureLevel(),
-            environmentVariable("DMLREF_CAPTURE"), readCaptureLimit()};
+    return {settingsFromEnvironment(),
+            com::DebugSettings::fromEnvironment(),
+            readFeatureLevel(),
+            {environmentVariable("DMLREF_CAPTURE"), readCaptureLimit(), readCaptureMode()}};
 }
 
 } // namespace dmlref::runtime

@@ -8,14 +8,28 @@
 
 namespace dmlref::runtime {
 
+enum class CaptureMode {
+    /// Every dispatch, and every node of a graph.
+    All,
+    /// Of those, the first with each desc.
+    Distinct,
+    /// Every dispatch, with a graph as one case.
+    Graphs,
+};
+
+struct CaptureOptions {
+    /// Empty for no capture.
+    std::string folder;
+    std::int64_t limitBytes = 0;
+    CaptureMode mode = CaptureMode::All;
+};
+
 /// What a new device takes from the environment. docs/running-programs.md lists the variables.
 struct Options {
     Settings settings;
     com::DebugSettings debug;
     std::uint32_t featureLevel = latestFeatureLevel;
-    /// Empty for no capture.
-    std::string captureFolder;
-    std::int64_t captureLimitBytes = 0;
+    CaptureOptions capture;
 
     /// An unknown value throws InvalidArgument.
     static Options fromEnvironment();

@@ -34,8 +34,8 @@ bool haveSameLayout(const TensorDesc& first, const TensorDesc& second) {
 
 class Program::Planner {
 public:
-    Planner(CheckedGraph& checked, Program& program)
-        : graph_(checked.graph), operators_(checked.operators), isLoneOperator_(checked.isLoneOperator),
+    Planner(const CheckedGraph& checked, Program& program)
+        : graph_(program.graph_), operators_(checked.operators), isLoneOperator_(checked.isLoneOperator),
           program_(program), values_(operators_.size()) {}
 
     void plan() {
@@ -130,14 +130,14 @@ private:
         for (std::size_t input = 0; input < graph_.inputs.size(); ++input) {
             const std::uint64_t ownedBytes = program_.initializerPorts_[input].bytes;
             if (ownedBytes == 0) {
-                inputPlaces_.push_back({input});
+                program_.inputPlaces_.push_back({input});
                 continue;
             }
             if (persistent_.size() == 0) {
                 persistent_.allocate(sizeof(program_.stamp_));
             }
-            inputPlaces_.push_back({program_.persistentPort(), persistent_.allocate(ownedBytes)});
-            program_.ownedCopies_.push_back({input, inputPlaces_.back(), ownedBytes});
+            program_.inputPlaces_.push_back({program_.persistentPort(), persistent_.allocate(ownedBytes)});
+            program_.ownedCopies_.push_back({input, program_.inputPlaces_.back(), ownedBytes});
         }
     }
 
@@ -159,14 +159,14 @@ private:
     }
 
     void addConstant(Index node) {
-        std::vector<std::byte>& bytes = program_.constants_.emplace_back(std::move(graph_.nodes[node].constant.bytes));
+        std::vector<std::byte>& bytes = graph_.nodes[node].constant.bytes;
         bytes.resize(roundUp(std::ssize(bytes), 4));
         values_[node][0].place.constant = bytes.data();
     }
 
     void addStep(Index index) {
         const GraphNode& node = graph_.nodes[index];
-        Step step{operators_[index], isLoneOperator_ ? "" : graph_.labelOf(index)};
+        Step step{operators_[index], isLoneOperator_ ? "" : graph_.labelOf(index), {}, node.name};
         for (std::size_t slot = 0; slot < node.inputs.size(); ++slot) {
             step.places.push_back(placeInput(*step.op, slot, node.inputs[slot]));
         }
@@ -225,7 +225,7 @@ private:
         if (!source || !source->isGraphInput()) {
             return source ? valueOf(*source).place : Place{};
         }
-        Place place = inputPlaces_[source->index];
+        Place place = program_.inputPlaces_[source->index];
         if (const Index packedBytes = op.packedBytes(static_cast<Index>(slot)); packedBytes != 0) {
             place.packedOffset = persistent_.allocate(packedBytes);
         }
@@ -246,13 +246,12 @@ private:
     Program& program_;
     /// By node and output.
     std::vector<std::vector<Value>> values_;
-    std::vector<Place> inputPlaces_;
     BufferLayout temporary_;
     BufferLayout persistent_;
 };
 
-Program::Program(CheckedGraph graph) : stamp_(nextStamp++), inputCount_(graph.graph.inputs.size()) {
-    Planner(graph, *this).plan();
+Program::Program(CheckedGraph checked) : stamp_(nextStamp++), graph_(std::move(checked.graph)) {
+    Planner(checked, *this).plan();
 }
 
 bool Program::runsInPlace(std::size_t inputPort, std::size_t outputPort) const {
@@ -277,7 +276,7 @@ bool Program::runsInPlace(std::size_t inputPort, std::size_t outputPort) const {
 
 bool Program::isBoundInPlaceByClients() const {
     const OperatorType type = steps_[0].op->desc().type();
-    return !steps_[0].label.empty() || type == OperatorType::ScatterElements || type == OperatorType::ScatterNd;
+    return !isLoneOperator() || type == OperatorType::ScatterElements || type == OperatorType::ScatterNd;
 }
 
 void Program::initialize(std::span<std::byte* const> inputs, std::byte* persistent) const {
@@ -302,6 +301,10 @@ void Program::initialize(std::span<std::byte* const> inputs, std::byte* persiste
         }
     }
     std::memcpy(persistent, &stamp_, sizeof(stamp_));
+}
+
+const std::byte* Program::inputData(std::span<std::byte* const> bound, std::size_t input) const {
+    return bound[inputPlaces_[input].port] + inputPlaces_[input].offset;
 }
 
 void Program::run(std::span<std::byte* const> bound, const Observer* observer) const {
@@ -332,10 +335,12 @@ void Program::run(std::span<std::byte* const> bound, const Observer* observer) c
             step.fusion->both.run(inputs, outputs);
             continue;
         }
+        const auto runStep = [&] { step.op->run(inputs, outputs); };
         if (observer != nullptr) {
-            (*observer)(*step.op, step.label, inputs, outputs);
+            (*observer)({*step.op, step.label, step.name, inputs, outputs}, runStep);
+        } else {
+            runStep();
         }
-        step.op->run(inputs, outputs);
     }
     for (const Copy& copy : outputCopies_) {
         std::memcpy(bound[copy.to.port], bound[copy.fromPort], copy.bytes);

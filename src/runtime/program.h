@@ -10,15 +10,24 @@ namespace dmlref::runtime {
 /// Immutable, so any number of threads may run it.
 class Program {
 public:
-    /// Sees each operator just before it runs. The label is Graph::labelOf, or empty for a lone operator.
-    using Observer = FunctionRef<void(const ops::Operator& op, const std::string& label, std::span<const Memory> inputs,
-                                      std::span<const Memory> outputs)>;
+    struct StepView {
+        const ops::Operator& op;
+        /// Graph::labelOf and the name of its node. Both are empty for a lone operator.
+        const std::string& label;
+        const std::string& name;
+        std::span<const Memory> inputs;
+        std::span<const Memory> outputs;
+    };
+    /// Sees each step, and must call `run` for it once.
+    using Observer = FunctionRef<void(const StepView& step, FunctionRef<void()> run)>;
 
-    explicit Program(CheckedGraph graph);
+    explicit Program(CheckedGraph checked);
 
+    const Graph& graph() const { return graph_; }
+    bool isLoneOperator() const { return steps_[0].label.empty(); }
     /// "GEMM", or "graph of 12 nodes".
     const std::string& summary() const { return summary_; }
-    std::size_t inputCount() const { return inputCount_; }
+    std::size_t inputCount() const { return graph_.inputs.size(); }
 
     /// The inputs, the outputs, the temporary resource and the persistent resource.
     std::span<const Port> ports() const { return ports_; }
@@ -36,6 +45,8 @@ public:
     void initialize(std::span<std::byte* const> inputs, std::byte* persistent) const;
     /// Takes one address per port. Throws InvalidArgument for a persistent resource that initialize did not fill.
     void run(std::span<std::byte* const> bound, const Observer* observer) const;
+    /// Where `run` reads an input that feeds a node.
+    const std::byte* inputData(std::span<std::byte* const> bound, std::size_t input) const;
 
 private:
     struct Place {
@@ -59,6 +70,7 @@ private:
         std::string label;
         /// The inputs, then the outputs.
         std::vector<Place> places;
+        std::string name = {};
         std::shared_ptr<const Fusion> fusion = {};
         bool isFusedAway = false;
     };
@@ -72,11 +84,11 @@ private:
     /// Identifies this program in its persistent resource.
     std::uint64_t stamp_;
     std::string summary_;
-    std::size_t inputCount_;
+    Graph graph_;
     std::vector<Port> ports_;
     std::vector<Port> initializerPorts_;
     std::vector<Step> steps_;
-    std::vector<std::vector<std::byte>> constants_;
+    std::vector<Place> inputPlaces_;
     /// Owned inputs, into the persistent resource.
     std::vector<Copy> ownedCopies_;
     /// Outputs that share their source with an earlier output.

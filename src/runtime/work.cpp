@@ -157,22 +157,34 @@ void Execution::runOnCopies(const Bindings& bindings, std::span<std::byte* const
 }
 
 void Execution::runProgram(std::span<std::byte* const> data) const {
-    const auto inspectStep = [this](const ops::Operator& op, const std::string& label, std::span<const Memory> inputs,
-                                    std::span<const Memory> outputs) { inspect(op, label, inputs, outputs); };
+    Capture* capture = context_.capture();
+    const bool isCapturedWhole = capture != nullptr && capture->keepsGraphsWhole() && !program_.isLoneOperator();
+    const auto inspectStep = [&](const Program::StepView& step, FunctionRef<void()> runStep) {
+        inspect(step, isCapturedWhole ? nullptr : capture, runStep);
+    };
     const Program::Observer observer(inspectStep);
-    program_.run(data, context_.isDebug() || context_.capture() != nullptr ? &observer : nullptr);
+    const auto run = [&] { program_.run(data, context_.isDebug() || capture != nullptr ? &observer : nullptr); };
+    if (isCapturedWhole) {
+        capture->addGraph(program_, data, {identity->name(), identity->describe(), flags_}, run);
+    } else {
+        run();
+    }
 }
 
-void Execution::inspect(const ops::Operator& op, const std::string& label, std::span<const Memory> inputs,
-                        std::span<const Memory> outputs) const {
-    const auto origin = [&] { return label.empty() ? identity->describe() : label + " of " + identity->describe(); };
-    if (Capture* capture = context_.capture()) {
-        capture->addDispatch(op, flags_, inputs, outputs, origin());
-    }
-    if (const std::string fault = context_.isDebug() ? findIndexOutOfRange(op.bind(inputs, outputs)) : "";
+void Execution::inspect(const Program::StepView& step, Capture* capture, FunctionRef<void()> run) const {
+    const auto origin = [&] {
+        return step.label.empty() ? identity->describe() : step.label + " of " + identity->describe();
+    };
+    if (const std::string fault =
+            context_.isDebug() ? findIndexOutOfRange(step.op.bind(step.inputs, step.outputs)) : "";
         !fault.empty()) {
         context_.warn(Finding::IndexOutOfRange,
-                      fmt::format("{}: DML_OPERATOR_{}: {}", origin(), op.desc().schema->name, fault));
+                      fmt::format("{}: DML_OPERATOR_{}: {}", origin(), step.op.desc().schema->name, fault));
+    }
+    if (capture != nullptr) {
+        capture->addStep(step, {step.label.empty() ? identity->name() : step.name, origin(), flags_}, run);
+    } else {
+        run();
     }
 }
 

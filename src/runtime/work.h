@@ -68,8 +68,7 @@ private:
     void checkInitialized(const std::byte* persistent) const;
     void runOnCopies(const Bindings& bindings, std::span<std::byte* const> data) const;
     void runProgram(std::span<std::byte* const> data) const;
-    void inspect(const ops::Operator& op, const std::string& label, std::span<const Memory> inputs,
-                 std::span<const Memory> outputs) const;
+    void inspect(const Program::StepView& step, Capture* capture, FunctionRef<void()> run) const;
 
     Program program_;
     /// DML_EXECUTION_FLAGS

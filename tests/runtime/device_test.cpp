@@ -52,7 +52,7 @@ TEST_CASE("a device is created, or the reason is given") {
 TEST_CASE("an unknown value of an environment variable is an error") {
     Session session;
     for (const char* name : {"DMLREF_THREADS", "DMLREF_SIMD", "DMLREF_PRECISION", "DMLREF_DEBUG",
-                             "DMLREF_FEATURE_LEVEL", "DMLREF_CAPTURE_LIMIT_MB"}) {
+                             "DMLREF_FEATURE_LEVEL", "DMLREF_CAPTURE_LIMIT_MB", "DMLREF_CAPTURE_MODE"}) {
         const ScopedVariable variable(name, "12x");
         CHECK(createDevice(session) == E_INVALIDARG);
         checkMessage({name, "\"12x\"", "it must be"});
