@@ -2,6 +2,7 @@
 #include "command/terminal.h"
 #include "format/names.h"
 #include "format/suite_file.h"
+#include "generate/graphs/graphs.h"
 #include "generate/sized.h"
 #include "generate/suite.h"
 
@@ -39,8 +40,9 @@ public:
         return {
             {"--out", &folder_, "Gets a file for each operator, such as GEMM-seed1.json.", "FOLDER", true},
             {"--seed", &suite_.seed, "The same seed gives the same files on every platform.", "N"},
-            {"--operator", &names_, "Only this operator, or family such as pooling. May be repeated.", "NAME"},
-            {"--quick", &isQuick_, "Only the small random cases: no long dimensions, and no shapes of real models."},
+            {"--operator", &names_, "Only this operator, a family such as pooling, or GRAPH. May be repeated.", "NAME"},
+            {"--quick", &isQuick_,
+             "Only the small random cases: no long dimensions, no shapes of real models, no graphs."},
             {"--count", &suite_.count, "Random cases per operator, or more where its coverage needs them.", "N"},
             {"--elements", &elements_,
              "Roughly the most elements that a tensor has. Without it, random cases have 1024.", "N"},
@@ -80,26 +82,50 @@ public:
                 leftOut.emplace_back(schema->name);
                 continue;
             }
-            const std::string file = fmt::format("{}-seed{}.json", schema->name, suite_.seed);
-            const format::Path folder(folder_);
-            format::writeSuiteFile(folder / file, cases,
-                                   {folder / fmt::format("seed{}.json", suite_.seed),
-                                    isQuick_ ? npyFromElements : npyFromElementsWithSizes});
+            write(schema->name, cases);
             caseCount += std::ssize(cases);
+        }
+        const std::size_t operatorCount = chosen.size() - leftOut.size();
+        const Index graphCount = wantsGraphs() ? writeGraphs() : 0;
+        if (wantsGraphs() && graphCount == 0) {
+            leftOut.emplace_back("GRAPH");
         }
         if (!leftOut.empty()) {
             warn("these types and ranks leave no case of " + format::joined(leftOut));
         }
-        if (caseCount == 0) {
-            return exitTrouble;
+        if (graphCount > 0) {
+            print(fmt::format("Wrote {} graphs to {}.\n", graphCount, printable(folder_)));
         }
-        const std::size_t operatorCount = chosen.size() - leftOut.size();
+        if (caseCount == 0) {
+            return graphCount > 0 ? exitSuccess : exitTrouble;
+        }
         print(fmt::format("Wrote {} cases of {} operator{} to {}. They reach:\n{}", caseCount, operatorCount,
                           operatorCount == 1 ? "" : "s", printable(folder_), coverage.report()));
         return exitSuccess;
     }
 
 private:
+    static bool meansGraphs(const std::string& name) { return format::upperCase(name) == "GRAPH"; }
+
+    bool wantsGraphs() const {
+        return names_.empty() ? !isQuick_ : std::any_of(names_.begin(), names_.end(), meansGraphs);
+    }
+
+    void write(std::string_view subject, std::span<const format::Case> cases) const {
+        const format::Path folder(folder_);
+        format::writeSuiteFile(
+            folder / fmt::format("{}-seed{}.json", subject, suite_.seed), cases,
+            {folder / fmt::format("seed{}.json", suite_.seed), isQuick_ ? npyFromElements : npyFromElementsWithSizes});
+    }
+
+    Index writeGraphs() const {
+        const std::vector<format::Case> graphs = generate::generateGraphs(suite_.seed, suite_.count, suite_.scope);
+        if (!graphs.empty()) {
+            write("GRAPH", graphs);
+        }
+        return std::ssize(graphs);
+    }
+
     std::vector<format::Case> casesOf(const OperatorSchema& schema, generate::Coverage& coverage) const {
         std::vector<format::Case> cases = generate::generateCases(schema, suite_, coverage);
         if (!isQuick_) {
@@ -141,7 +167,7 @@ private:
         for (const std::string& name : names_) {
             const bool isKnown = std::any_of(allOperators().begin(), allOperators().end(),
                                              [&](const OperatorSchema& schema) { return isNamed(schema, name); });
-            require(isKnown, "--operator", name, "there is no such operator or family{}",
+            require(isKnown || meansGraphs(name), "--operator", name, "there is no such operator or family{}",
                     format::didYouMeanOperator(name));
         }
         std::vector<const OperatorSchema*> chosen;
