@@ -1,7 +1,7 @@
 #include "check/shrinker.h"
 #include "check/suite_run.h"
 #include "command/program.h"
-#include "judging/judge.h"
+#include "localize/localizer.h"
 
 namespace dmlref::conformance {
 namespace {
@@ -14,24 +14,29 @@ public:
         return Options{{"PATH", &paths_, "Case files or folders (default: the shipped suite)"}} + backend_.options() +
                judge_.options() + suite_.options() + report_.options() +
                Options{
-                   {"--shrink", &shrinkFolder_, "Reduce each failure to a small case file in this folder", "FOLDER"}};
+                   {"--shrink", &shrinkFolder_, "Reduce each failure to a small case file in this folder", "FOLDER"},
+                   {"--no-localize", &skipsNodes_, "Judge a graph by its outputs alone, not node by node"}};
     }
 
     int run() override {
         const Suite suite(paths_.empty() ? std::vector{shippedFolder("cases").string()} : paths_, suite_);
         SuiteRun run(suite, report_);
-        run.setRepeatCommand("check", backend_.arguments() + judge_.arguments());
+        run.setRepeatCommand("check", backend_.arguments() + judge_.arguments() +
+                                          std::vector<std::string>(skipsNodes_ ? 1 : 0, "--no-localize"));
         const std::unique_ptr<Backend> backend = backend_.open(suite_.maxCaseBytes());
         Judge judge(judge_, suite_.maxCaseBytes(), backend->declaredProfile());
         run.describe(backend->description(), &judge);
         Shrinker shrinker(*backend, judge, suite, shrinkFolder_);
         run.forEachCase([&](const format::Case& testCase) {
-            Outcome outcome = judge.judge(testCase, backend->run(testCase), backend->isReference());
+            format::Result result = backend->run(testCase);
+            auto [outcome, culprits] = skipsNodes_
+                                           ? Finding{judge.judge(testCase, std::move(result), backend->isReference())}
+                                           : judgeAndLocalize(testCase, std::move(result), judge, backend.get());
             if (outcome.status == Status::Fail && outcome.failure != Failure::NoResult && !shrinkFolder_.empty() &&
                 !run.isKnownFailure(outcome)) {
-                shrinker.shrink(testCase, outcome);
+                shrinker.shrink(testCase, culprits, outcome);
             }
-            return outcome;
+            return std::move(outcome);
         });
         run.fail(backend->close());
         return run.finish();
@@ -40,6 +45,7 @@ public:
 private:
     std::vector<std::string> paths_;
     std::string shrinkFolder_;
+    bool skipsNodes_ = false;
     BackendOptions backend_;
     JudgeOptions judge_;
     SuiteOptions suite_;

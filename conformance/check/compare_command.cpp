@@ -1,7 +1,7 @@
 #include "check/suite_run.h"
 #include "command/terminal.h"
 #include "format/result_file.h"
-#include "judging/judge.h"
+#include "localize/localizer.h"
 
 namespace dmlref::conformance {
 namespace {
@@ -50,7 +50,7 @@ private:
             return outcome;
         }
         if (result) {
-            return judge.judge(testCase, std::move(*result));
+            return judgeAndLocalize(testCase, std::move(*result), judge, nullptr).outcome;
         }
         if (allowMissing_) {
             outcome.skip(results_ + " has no result for it");

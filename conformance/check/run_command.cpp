@@ -2,6 +2,7 @@
 #include "check/suite_run.h"
 #include "command/terminal.h"
 #include "format/result_file.h"
+#include "localize/localizer.h"
 
 namespace dmlref::conformance {
 namespace {
@@ -13,7 +14,9 @@ public:
     Options options() override {
         return Options{{"CASES", &paths_, "Case files or folders", "", true},
                        {"--out", &out_, "The result file", "FILE", true},
-                       {"--npy", &writesNpy_, "Write outputs as .npy files, in a folder beside the result file"}} +
+                       {"--npy", &writesNpy_, "Write outputs as .npy files, in a folder beside the result file"},
+                       {"--intermediates", &writesIntermediates_,
+                        "Write what each node of a graph computes too, so that compare can name one"}} +
                backend_.options() + suite_.options();
     }
 
@@ -27,7 +30,8 @@ public:
         Index written = 0;
         Index errors = 0;
         const auto runOne = [&](const format::Case& testCase) {
-            format::Result result = backend->run(testCase);
+            format::Result result =
+                writesIntermediates_ ? runWithIntermediates(testCase, *backend) : backend->run(testCase);
             result.fingerprint = format::fingerprintOf(testCase);
             try {
                 writer.add(result, testCase);
@@ -61,6 +65,7 @@ private:
     std::vector<std::string> paths_;
     std::string out_;
     bool writesNpy_ = false;
+    bool writesIntermediates_ = false;
     BackendOptions backend_;
     SuiteOptions suite_;
 };

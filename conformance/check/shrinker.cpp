@@ -2,6 +2,7 @@
 
 #include "command/terminal.h"
 #include "generate/shrink.h"
+#include "localize/localizer.h"
 
 namespace dmlref::conformance {
 namespace {
@@ -21,7 +22,19 @@ bool holdsOnly(const format::Path& path, const format::Case& small) {
 
 } // namespace
 
-void Shrinker::shrink(const format::Case& failing, Outcome& outcome) {
+void Shrinker::shrink(const format::Case& failing, std::span<const format::Case> culprits, Outcome& outcome) {
+    if (!failing.graph) {
+        return shrinkCase(failing, outcome);
+    }
+    for (const format::Case& culprit : culprits) {
+        if (failsLike(culprit, outcome)) {
+            return shrinkCase(culprit, outcome);
+        }
+    }
+    warn(failing.name + " is not shrunk: no part of the graph was found to fail by itself");
+}
+
+void Shrinker::shrinkCase(const format::Case& failing, Outcome& outcome) {
     const auto stillFails = [&](const format::Case& candidate) { return failsLike(candidate, outcome); };
     // Every crash or hang costs a restart of the runner.
     constexpr Index triesWithRestarts = 40;
@@ -41,7 +54,7 @@ void Shrinker::shrink(const format::Case& failing, Outcome& outcome) {
 
 bool Shrinker::failsLike(const format::Case& candidate, const Outcome& original) {
     throwIfInterrupted();
-    const Outcome outcome = judge_.judge(candidate, backend_.run(candidate), backend_.isReference());
+    const Outcome outcome = judgeAndLocalize(candidate, backend_.run(candidate), judge_, &backend_).outcome;
     return outcome.status == Status::Fail && outcome.backendError == original.backendError &&
            outcome.failure == original.failure &&
            (outcome.verdict.firstFailure() == nullptr) == (original.verdict.firstFailure() == nullptr);

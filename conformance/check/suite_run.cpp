@@ -197,7 +197,7 @@ void SuiteRun::show(const Outcome& outcome) {
     } else if (outcome.status == Status::Pass && knownSkips_.listsByName(outcome.name)) {
         say("it can leave " + options_.knownSkips);
     } else if (outcome.status == Status::Pass || outcome.status == Status::Skip) {
-        if (options_.isVerbose) {
+        if (options_.isVerbose || !outcome.verdict.overflowingNode.empty()) {
             say(outcome.status == Status::Pass ? explanationOf(outcome) : outcome.message);
         }
     } else if (outcome.failure == Failure::Malformed) { // each has a message of its own, which no group could give

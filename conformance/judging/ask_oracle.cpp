@@ -40,21 +40,34 @@ private:
 
 } // namespace
 
-oracle::Verdict askOracle(const Case& testCase, const format::Buffers& outputs, oracle::Profile profile) {
+oracle::Verdict askOracle(const Case& testCase, const format::Buffers& outputs, oracle::Profile profile,
+                          std::span<const std::string> roundedInputs) {
     if ((testCase.executionFlags & format::allowHalfPrecisionFlag) != 0) {
         profile = profile | oracle::Profile(model::halfPrecision);
     }
     OutputBuffers buffers(testCase, outputs);
     std::vector<oracle::Bytes> inputs;
+    std::set<Index> rounded;
     for (const Slot& slot : testCase.inputSlots()) {
+        if (std::count(roundedInputs.begin(), roundedInputs.end(), slot.name) != 0) {
+            rounded.insert(std::ssize(inputs));
+        }
         inputs.push_back(slot.tensor == nullptr ? oracle::Bytes() : testCase.inputs.at(slot.name).bytes);
     }
     std::vector<oracle::OutputBuffer> actual;
     for (const Slot& slot : testCase.outputSlots()) {
         actual.push_back(slot.tensor == nullptr ? oracle::OutputBuffer() : buffers[slot.name]);
     }
-    return testCase.graph ? oracle::judgeGraph(*testCase.graph, inputs, actual, profile)
-                          : oracle::judge(*testCase.desc, inputs, actual, profile);
+    if (testCase.desc && rounded.empty()) {
+        return oracle::judge(*testCase.desc, inputs, actual, profile);
+    }
+    Graph lone;
+    if (testCase.desc) {
+        lone = Graph::of(*testCase.desc);
+        std::erase_if(lone.outputs, [](const GraphOutput& output) { return !output.source; });
+        std::erase_if(actual, [](const oracle::OutputBuffer& output) { return output.actual.empty(); });
+    }
+    return oracle::judgeGraph(testCase.desc ? lone : *testCase.graph, inputs, actual, profile, rounded);
 }
 
 } // namespace dmlref::conformance

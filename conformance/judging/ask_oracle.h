@@ -6,7 +6,8 @@
 namespace dmlref::conformance {
 
 /// The oracle's verdict on `outputs`, which has every output of a valid case. Throws InvalidArgument for an invalid
-/// one.
-oracle::Verdict askOracle(const format::Case& testCase, const format::Buffers& outputs, oracle::Profile profile);
+/// one. `roundedInputs` names those that a backend may have used wider than they stand in the case.
+oracle::Verdict askOracle(const format::Case& testCase, const format::Buffers& outputs, oracle::Profile profile,
+                          std::span<const std::string> roundedInputs = {});
 
 } // namespace dmlref::conformance

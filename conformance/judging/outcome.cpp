@@ -33,9 +33,10 @@ std::string figuresOf(const Outcome& outcome) {
     if (verdict.tensors.empty()) {
         return "";
     }
-    return fmt::format("arithmetic: {}; unconstrained: {:.3g}%; resolution: {:.2g}{}", outcome.arithmetic,
-                       100 * verdict.unconstrainedShare(), verdict.resolution(),
-                       verdict.estimated ? "; the limits are estimates" : "");
+    return fmt::format(
+        "arithmetic: {}; unconstrained: {:.3g}%; resolution: {:.2g}{}{}", outcome.arithmetic,
+        100 * verdict.unconstrainedShare(), verdict.resolution(), verdict.estimated ? "; the limits are estimates" : "",
+        verdict.overflowingNode.empty() ? "" : "; the model itself overflows at node " + verdict.overflowingNode);
 }
 
 } // namespace
@@ -111,6 +112,7 @@ std::string explanationOf(const Outcome& outcome) {
     std::string details = outcome.verdict.firstFailure() != nullptr ? oracle::toString(outcome.verdict)
                           : outcome.verdict.tensors.empty()         ? ""
                                                                     : figuresOf(outcome) + '\n';
+    details += outcome.localization ? traceText(*outcome.localization) : "";
     details += outcome.shrunkFile.empty() ? "" : "Shrunk to: " + outcome.shrunkFile + '\n';
     details += outcome.repeatCommand.empty() ? "" : "Repeat: " + outcome.repeatCommand + '\n';
     return details.empty() ? outcome.message

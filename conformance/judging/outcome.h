@@ -1,6 +1,7 @@
 #pragma once
 
 #include "judging/case_facts.h"
+#include "judging/localization.h"
 #include "oracle/verdict.h"
 
 namespace dmlref::conformance {
@@ -59,6 +60,8 @@ struct Outcome {
     bool usedHalfFlag = false;
     /// Where outputs were compared: the largest share of its limit that an error reached.
     std::optional<double> errorOverBound;
+    /// Of a graph whose nodes were looked at.
+    std::optional<Localization> localization;
     std::string repeatCommand;
     std::string shrunkFile;
     Traits traits;

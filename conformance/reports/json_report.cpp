@@ -88,6 +88,30 @@ std::string groupJson(const FailureGroup& group, const Report& report) {
         .text();
 }
 
+void addLocalization(const Localization& found, JsonObject& object) {
+    if (found.firstFailingNode) {
+        object.add("first_failing_node", jsonString(*found.firstFailingNode));
+    }
+    if (!found.failingSubgraph.empty()) {
+        object.add("failing_subgraph", textList(found.failingSubgraph));
+    }
+    JsonObject nodes;
+    nodes.add("count", std::to_string(found.nodes)).add("passing", std::to_string(found.passingNodes));
+    object.add("nodes", nodes.addText("method", nameOf(found.method)).text());
+    std::vector<std::string> trace;
+    for (const NodeError& node : found.trace) {
+        JsonObject step;
+        step.add("node", jsonString(node.name)).add("relative_error", jsonNumber(node.error));
+        if (node.errorOverBound) {
+            step.add("error_over_bound", jsonNumber(*node.errorOverBound));
+        }
+        trace.push_back(step.text());
+    }
+    if (!trace.empty()) {
+        object.add("error_trace", jsonList(trace));
+    }
+}
+
 std::string outcomeJson(const Outcome& outcome) {
     JsonObject object;
     object.add("name", jsonString(outcome.name));
@@ -102,6 +126,9 @@ std::string outcomeJson(const Outcome& outcome) {
     }
     if (!outcome.verdict.tensors.empty()) {
         addVerdict(outcome.verdict, object.addText("arithmetic", outcome.arithmetic));
+    }
+    if (outcome.localization) {
+        addLocalization(*outcome.localization, object);
     }
     if (outcome.medianSeconds) {
         object.add("median_ms", fmt::format("{:.6g}", *outcome.medianSeconds * 1e3));

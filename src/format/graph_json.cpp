@@ -8,30 +8,32 @@
 
 #include <algorithm>
 #include <optional>
+#include <set>
 
 namespace dmlref::format {
 namespace {
 
-/// The names by which an edge can start: "input", "node.OutputTensor", and "node" for its only output.
-class SourceNames {
-public:
-    void add(const Json& nameValue, const std::string& suffix, GraphSource source) {
-        if (!sources_.emplace(nameValue.text() + suffix, source).second) {
-            nameValue.refuse("another input or node of the graph has that name");
+/// Calls `visit` with each name by which an edge can start at a node: "node.OutputTensor", and "node" for its only
+/// output.
+void forEachName(const GraphNode& node, Index position, FunctionRef<void(const std::string&, GraphSource)> visit) {
+    const std::vector<Slot> outputs = node.slots(FieldKind::Output);
+    std::vector<Index> present;
+    for (Index slot = 0; slot < std::ssize(outputs); ++slot) {
+        if (outputs[slot].tensor != nullptr) {
+            visit(node.name + '.' + outputs[slot].name, {position, slot});
+            present.push_back(slot);
         }
     }
+    if (!node.desc || present.size() == 1) {
+        visit(node.name, {position, node.desc ? present[0] : 0});
+    }
+}
 
-    void addNode(const Json& nameValue, const GraphNode& node, Index position) {
-        const std::vector<Slot> outputs = node.slots(FieldKind::Output);
-        std::vector<Index> present;
-        for (Index slot = 0; slot < std::ssize(outputs); ++slot) {
-            if (outputs[slot].tensor != nullptr) {
-                add(nameValue, '.' + outputs[slot].name, {position, slot});
-                present.push_back(slot);
-            }
-        }
-        if (!node.desc || present.size() == 1) {
-            add(nameValue, "", {position, node.desc ? present[0] : 0});
+class SourceNames {
+public:
+    void add(const Json& nameValue, const std::string& name, GraphSource source) {
+        if (!sources_.emplace(name, source).second) {
+            nameValue.refuse("another input or node of the graph has that name");
         }
     }
 
@@ -92,14 +94,15 @@ Graph readGraph(const Json& object, Index maxConstantBytes) {
     Graph graph;
     SourceNames names;
     for (const Json& input : object.find("inputs") ? object["inputs"].items() : std::vector<Json>()) {
-        names.add(input, "", {GraphSource::graphInput, std::ssize(graph.inputs)});
+        names.add(input, input.text(), {GraphSource::graphInput, std::ssize(graph.inputs)});
         graph.inputs.push_back(input.text());
     }
     const std::vector<Json> nodes = object["nodes"].items();
     for (const Json& node : nodes) {
         graph.nodes.push_back(readNode(node, maxConstantBytes));
         maxConstantBytes -= std::ssize(graph.nodes.back().constant.bytes);
-        names.addNode(node["name"], graph.nodes.back(), std::ssize(graph.nodes) - 1);
+        forEachName(graph.nodes.back(), std::ssize(graph.nodes) - 1,
+                    [&](const std::string& name, GraphSource source) { names.add(node["name"], name, source); });
     }
     for (std::size_t position = 0; position < nodes.size(); ++position) {
         GraphNode& node = graph.nodes[position];
@@ -110,14 +113,29 @@ Graph readGraph(const Json& object, Index maxConstantBytes) {
                              [&](Index slot, const Json& source) { node.inputs[slot] = names.resolve(source); });
         }
     }
+    const std::set<std::string> inputNames(graph.inputs.begin(), graph.inputs.end());
     for (const std::string& name : object["outputs"].keys()) {
         const Json source = object["outputs"][name];
-        if (std::find(graph.inputs.begin(), graph.inputs.end(), name) != graph.inputs.end()) {
+        if (inputNames.contains(name)) {
             source.refuse("an input of the graph has the same name as this output");
         }
         graph.outputs.push_back({name, names.resolve(source)});
     }
     return graph;
+}
+
+std::map<std::string, GraphSource> intermediatesOf(const Graph& graph) {
+    std::map<std::string, GraphSource> sources;
+    for (Index node = 0; node < std::ssize(graph.nodes); ++node) {
+        if (graph.nodes[node].desc) {
+            forEachName(graph.nodes[node], node,
+                        [&](const std::string& name, GraphSource source) { sources[name] = source; });
+        }
+    }
+    for (const GraphOutput& output : graph.outputs) {
+        sources.erase(output.name);
+    }
+    return sources;
 }
 
 std::string graphJson(const Graph& graph, int indent) {

@@ -224,8 +224,10 @@ std::vector<std::string> Json::keys() const {
 }
 
 void Json::allowKeys(const std::vector<std::string>& allowed) const {
+    std::vector<std::string_view> sorted(allowed.begin(), allowed.end()); // a graph may have thousands
+    std::sort(sorted.begin(), sorted.end());
     for (const std::string& key : keys()) {
-        if (std::find(allowed.begin(), allowed.end(), key) == allowed.end()) {
+        if (!std::binary_search(sorted.begin(), sorted.end(), key)) {
             const std::string hint = didYouMean(key, allowed);
             throw FormatError(withKey(place(), key) + " is an unknown key" +
                               (hint.empty() && !allowed.empty() ? "; the keys here are " + joined(allowed) : hint));

@@ -1,6 +1,8 @@
 #include "format/result_file.h"
 
+#include "core/function_ref.h"
 #include "format/case_file.h"
+#include "format/graph_json.h"
 #include "format/hash.h"
 #include "format/json_text.h"
 #include "format/names.h"
@@ -9,6 +11,19 @@ namespace dmlref::format {
 namespace {
 
 constexpr std::string_view resultsTag = "dmlref-results/1";
+
+/// The outputs, and those of a graph's intermediates that a result has.
+std::vector<Slot> resultSlots(const Case& ofCase, FunctionRef<bool(const std::string&)> has) {
+    std::vector<Slot> slots = ofCase.outputSlots();
+    if (ofCase.graph) {
+        for (const auto& [name, source] : intermediatesOf(*ofCase.graph)) {
+            if (has(name)) {
+                slots.push_back({name, -1, ofCase.graph->tensorAt(source)});
+            }
+        }
+    }
+    return slots;
+}
 
 } // namespace
 
@@ -42,7 +57,8 @@ Result readResult(const Json& object, const Case& ofCase, const Path& folder, co
     }
     // An invalid desc gives no meaning to outputs, and having any is failure enough.
     if (result.error.empty() && result.unsupported.empty() && ofCase.error.empty()) {
-        result.outputs = readBuffers(object["outputs"], ofCase.outputSlots(), folder, guard);
+        const auto has = [&](const std::string& name) { return object["outputs"].find(name).has_value(); };
+        result.outputs = readBuffers(object["outputs"], resultSlots(ofCase, has), folder, guard);
     }
     for (const Json& name : object.find("overruns") ? object["overruns"].items() : std::vector<Json>()) {
         result.overruns.push_back(name.text());
@@ -54,7 +70,8 @@ std::string resultJson(const Result& result, const Case& ofCase, const NpyPlacem
     JsonObject object;
     object.add("name", jsonString(result.name));
     if (result.error.empty() && result.unsupported.empty()) {
-        object.add("outputs", buffersJson(result.outputs, ofCase.outputSlots(), npy));
+        const auto has = [&](const std::string& name) { return result.outputs.contains(name); };
+        object.add("outputs", buffersJson(result.outputs, resultSlots(ofCase, has), npy));
     }
     object.addText("error", result.error).addText("message", result.message).addText("unsupported", result.unsupported);
     if (!result.overruns.empty()) {

@@ -31,6 +31,7 @@ std::string caseHtml(const Report& report, Index index, Detail detail, bool isOp
     }
     html += fmt::format("<pre>{}</pre>", escapedMarkup(explanationOf(outcome)));
     if (detail == Detail::Everything) {
+        html += outcome.localization ? html::errorTrace(*outcome.localization) : "";
         for (std::size_t tensor = 0; tensor < outcome.heatMaps.size(); ++tensor) {
             html += html::heatMap(outcome.heatMaps[tensor], outcome.verdict.tensors[tensor]);
         }

@@ -12,6 +12,9 @@ extern const std::string_view script;
 
 std::string heatMap(const HeatMap& map, const oracle::TensorVerdict& tensor);
 
+/// A bar for the error at each node of a graph.
+std::string errorTrace(const Localization& localization);
+
 /// Operators by type. A cell with a failure links to "#case-<index>".
 std::string grid(const Report& report);
 

@@ -1,0 +1,1 @@
+dmlref_add_component(dmlref_localize COLD FILES dmlref_judging)

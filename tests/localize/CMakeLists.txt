@@ -1,0 +1,1 @@
+dmlref_add_test(localize dmlref_generate dmlref_localize)
