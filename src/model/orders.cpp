@@ -117,7 +117,7 @@ Repeats repeatsAmong(std::span<const double> values, double grid) {
     std::sort(drawn.begin(), drawn.end());
     Index close = 0;
     Index around = 0;
-    Index repeated = 0;
+    std::vector<double> repeated;
     for (Index i = 1, closeFirst = 0, aroundFirst = 0; i < std::ssize(drawn); ++i) {
         const double width = std::min(grid / 2, std::abs(drawn[i]) / 64);
         if (drawn[i] - drawn[i - 1] > widening * width) {
@@ -132,7 +132,9 @@ Repeats repeatsAmong(std::span<const double> values, double grid) {
         }
         close += i - closeFirst;
         around += i - aroundFirst;
-        repeated += i - closeFirst == 1 ? 2 : i > closeFirst ? 1 : 0;
+        if (i > closeFirst) {
+            repeated.insert(repeated.end(), i - closeFirst == 1 ? 2 : 1, drawn[i]);
+        }
     }
     const double smooth = 1.25 * static_cast<double>(around) / widening;
     const double byChance = wanted == values.size() ? 0 : 3 * std::sqrt(smooth) + 2;
@@ -143,7 +145,8 @@ Repeats repeatsAmong(std::span<const double> values, double grid) {
     const auto count = static_cast<double>(drawn.size());
     const double nonzeros = count * stretch;
     return {.others = std::min(excess / (1 - 1.25 / widening) / (count * (count - 1) / 2), 1.0) * (nonzeros - 1),
-            .terms = std::min(static_cast<double>(repeated) * stretch, nonzeros)};
+            .terms = std::min(static_cast<double>(repeated.size()) * stretch, nonzeros),
+            .values = std::move(repeated)};
 }
 
 } // namespace dmlref::model

@@ -13,6 +13,8 @@ struct Repeats {
     double others = 0;
     /// How many terms have such another.
     double terms = 0;
+    /// Those of them that were drawn, each of which stands for `terms` / `values.size()`.
+    std::vector<double> values = {};
 };
 
 /// All zeros for terms that have not been studied.

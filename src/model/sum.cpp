@@ -17,8 +17,33 @@ constexpr double truncatedSteps = 16;
 /// Float8 matrix units add at least this many products at once.
 constexpr double float8Block = 16;
 
+/// The spacing of the accumulator's numbers at this size, if the terms are scaled first or after, whichever is coarser.
+double gridAt(double size, const NumberFormat& format, double scale) {
+    return std::max(format.ulp(size), scale == 0 ? 0 : format.ulp(size * scale) / std::abs(scale));
+}
+
+/// The most that the repeated terms can lose: each is off by no more than its distance from the coarsest grid.
+double lossOfRepeats(const Terms& terms, const NumberFormat& format, double scale) {
+    const Repeats& repeats = terms.orders.repeats;
+    const double anyValues = format.unit() * std::sqrt(repeats.terms * terms.orders.partialSquares);
+    if (!terms.hasKnownSize || terms.inherited.worst > 0 || scale == 0) {
+        return anyValues;
+    }
+    double largest = 0;
+    for (const double factor : {1.0, std::abs(scale)}) {
+        const double grid = format.ulp(terms.orders.peak * factor * (1 + terms.count * format.unit())) / factor;
+        double loss = 0;
+        for (const double value : repeats.values) {
+            loss += std::abs(std::remainder(value, grid)) + (factor == 1 ? 0 : 2 * format.epsilon * std::abs(value));
+        }
+        largest = std::max(largest, loss * repeats.terms / static_cast<double>(repeats.values.size()));
+    }
+    return std::min(anyValues, largest);
+}
+
 /// The error of the additions themselves.
-Error ofAdding(const Terms& terms, const NumberFormat& format, const Arithmetic& arithmetic, double straying) {
+Error ofAdding(const Terms& terms, const NumberFormat& format, const Arithmetic& arithmetic, double straying,
+               double scale) {
     const double additions = terms.count - 1;
     const double roundings = std::min(additions, terms.roundings);
     const double sumSquared = terms.sum * terms.sum;
@@ -28,7 +53,12 @@ Error ofAdding(const Terms& terms, const NumberFormat& format, const Arithmetic&
 
     const double unit = format.unit();
     const double oneSided = (terms.magnitude + std::abs(terms.sum)) / 2;
-    const double byChance = unit * std::sqrt(partialSquares / 3);
+    // No partial sum exceeds the terms of one sign together, so none is rounded on a coarser grid than that total.
+    const double coarsest = terms.hasKnownSize
+                                ? gridAt(oneSided * (1 + additions * unit) + terms.inherited.worst, format, scale)
+                                : INFINITY;
+    const double byChance =
+        std::min(unit * std::sqrt(partialSquares / 3), coarsest * std::sqrt(std::max(roundings, 1.0) / 12));
     // Where the serial orders err beyond chance, errors drift: a large sum absorbs small terms, say. Other orders can
     // meet the drift of both directions.
     Error error{.worst = additions * unit * oneSided * (1 + additions * unit),
@@ -50,8 +80,10 @@ Error ofAdding(const Terms& terms, const NumberFormat& format, const Arithmetic&
     }
     if (truncations == 0 && terms.orders.repeats.others > 0) {
         // At worst, every repeated term's rounding goes the same way.
-        const double ofRepeats = unit * std::sqrt(terms.orders.repeats.terms * terms.orders.partialSquares);
-        error.worst = std::min(error.worst, std::max(ofRepeats, error.systematic) + deviationsAllowed * byChance);
+        const double ofRepeats = std::max(lossOfRepeats(terms, format, scale), error.systematic);
+        const double ofOthers =
+            deviationsAllowed * byChance * std::sqrt(1 - std::min(terms.orders.repeats.terms / terms.count, 1.0));
+        error.worst = std::min(error.worst, std::max(ofRepeats + ofOthers, deviationsAllowed * byChance));
     } else if (truncations > 0) {
         error.worst *= 2;
         error.systematic += truncations * unit * std::sqrt(partialSquares / std::max(roundings, 1.0));
@@ -123,7 +155,7 @@ Estimate Terms::total(const Arithmetic& arithmetic, double scale) const {
     const double lost = arithmetic.underflow(narrowest) / (scale == 0 ? 1 : std::min(std::abs(scale), 1.0));
     Error error = ofRoundingEach(termRoundings, stepError);
     if (count > 1) {
-        error = independently(error, ofAdding(*this, format, arithmetic, straying));
+        error = independently(error, ofAdding(*this, format, arithmetic, straying, scale));
     }
     if (lost * count > 0x1p-30 * error.worst) {
         error = independently(error, ofUnderflow(*this, lost));
@@ -148,7 +180,7 @@ Error InheritedErrors::total(double repeats) const {
 }
 
 Estimate Sum::total(double scale) const {
-    Terms terms;
+    Terms terms{.hasKnownSize = hasKnownSize_};
     for (const double value : values_) {
         terms.add(value);
     }

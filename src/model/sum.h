@@ -29,6 +29,8 @@ struct Terms {
     double roundings = INFINITY;
     /// Whether they are the products of a matrix product.
     bool areProducts = false;
+    /// Whether a backend has these very values, apart from the scale. In a softmax it may have any multiple of them.
+    bool hasKnownSize = false;
     /// What they bring along, added up.
     Error inherited;
     Orders orders;
@@ -69,6 +71,9 @@ public:
         }
     }
 
+    /// For terms that a backend may hold as any multiple of these.
+    void leaveSizeOpen() { hasKnownSize_ = false; }
+
     Estimate total(double scale = 1) const;
     /// total / divisor, by a division or by the rounded reciprocal.
     Estimate dividedBy(double divisor) const;
@@ -77,6 +82,7 @@ private:
     const Arithmetic& arithmetic_;
     Depth depth_;
     Dims strides_;
+    bool hasKnownSize_ = true;
     std::vector<double> values_;
     InheritedErrors inherited_;
 };

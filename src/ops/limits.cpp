@@ -101,7 +101,7 @@ void Limits::definePart(const Tensor& part, FunctionRef<Estimate(Index)> formula
 }
 
 void Limits::defineRow(const Tensor& part, FunctionRef<Estimate(Index)> formula,
-                       FunctionRef<std::pair<double, double>(Index)> member) {
+                       FunctionRef<std::pair<double, model::Error>(Index)> member) {
     definePart(part, formula);
     if (!wantsRows) {
         return;
@@ -109,9 +109,9 @@ void Limits::defineRow(const Tensor& part, FunctionRef<Estimate(Index)> formula,
     Index position = 0;
     forEachOffset(part.merged(), [&](Index i) {
         if (isWanted(i)) {
-            const auto [sensitivity, ownLimit] = member(position);
+            const auto [sensitivity, own] = member(position);
             const std::scoped_lock lock(mutex_);
-            rowMembers.push_back({i, part.offset, sensitivity, ownLimit});
+            rowMembers.push_back({i, part.offset, sensitivity, own});
         }
         ++position;
     });

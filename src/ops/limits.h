@@ -63,8 +63,8 @@ struct RowMember {
     Index row;
     /// The element's change for each unit of the row's common error.
     double sensitivity;
-    /// Its limit apart from that.
-    double ownLimit;
+    /// Its error apart from that.
+    model::Error own;
 };
 
 /// Elements are numbered in row-major order. Their limits are worked out on demand, and an element's limit does not
@@ -104,7 +104,7 @@ public:
     void definePart(const Tensor& part, FunctionRef<model::Estimate(Index)> formula);
     /// The same for a row. `member(position)` gives the last two fields of RowMember.
     void defineRow(const Tensor& part, FunctionRef<model::Estimate(Index)> formula,
-                   FunctionRef<std::pair<double, double>(Index)> member);
+                   FunctionRef<std::pair<double, model::Error>(Index)> member);
 
     // ---- The limits
 

@@ -28,8 +28,8 @@ struct Pattern {
 
 /// Operands are rounded to nearest, or all truncated.
 bool likeCutOperands(const Pattern& pattern) {
-    return pattern.outward < -0.5 ? pattern.within(0.01, 0.34) && pattern.unevenness <= 14
-                                  : pattern.within(0.01, 0.06) && pattern.isScattered();
+    return pattern.outward <= -0.5 ? pattern.within(0.04, 0.34) && pattern.unevenness <= 5
+                                   : pattern.within(0.01, 0.06) && pattern.isScattered() && pattern.unevenness >= 3;
 }
 
 /// A kernel that works on one long row adds it in parallel, and so stays far below the limit of a serial sum.
@@ -39,15 +39,16 @@ bool likeNarrowAccumulator(const Pattern& pattern) {
 }
 
 bool likeSerialSum(const Pattern& pattern) {
-    return pattern.within(0.02, 0.06) && pattern.isScattered();
+    return pattern.within(0.01, 0.07) && pattern.isScattered() && pattern.unevenness >= 3.5 && pattern.unevenness <= 9;
 }
 
 bool likeFewRoundings(const Pattern& pattern) {
     return pattern.within(0.02, 0.6) && pattern.isScattered();
 }
 
+/// A wrong epsilon or count moves all rows alike, where a cancellation leaves each its own error.
 bool likeCancellation(const Pattern& pattern) {
-    return pattern.typical >= 0.003 && pattern.unevenness <= 14 && std::abs(pattern.outward) < 0.9;
+    return pattern.typical >= 0.003 && pattern.isScattered();
 }
 
 bool likeTruncation(const Pattern& pattern) {
@@ -62,6 +63,10 @@ bool likeMixing(const Pattern& pattern) {
 /// Hardware is often far better than it promises.
 bool likeApproximation(const Pattern& pattern) {
     return pattern.typical >= 0.0005 && pattern.unevenness <= 25;
+}
+
+bool likeCoarseFunction(const Pattern& pattern) {
+    return pattern.typical >= 0.02 && pattern.unevenness <= 14;
 }
 
 /// The limit is the very difference between two formulas.
@@ -87,6 +92,7 @@ std::vector<Shortcut> shortcutsFor(const GraphLimits& limits) {
     std::vector<Shortcut> shortcuts{
         {multiplies && hasFloat8, {AccumulatorFloat8Unit}, likeApproximation},
         {multiplies && isFloat32, {OperandsTf32}, likeCutOperands},
+        {multiplies && isFloat32, {OperandsBfloat16}, likeCutOperands},
         {true, {TanhGelu}, likeOtherFormula},
         {sums, {AccumulatorFloat16}, likeNarrowAccumulator},
         {multiplies, {Winograd2}, likeMixing},
@@ -97,13 +103,13 @@ std::vector<Shortcut> shortcutsFor(const GraphLimits& limits) {
         {true, {ApproximateTanh}, likeApproximation},
         {sums && (!multiplies || isGraph), {OnePassVariance}, likeCancellation},
         {!multiplies, {FixedPointWeights}, likeMixing},
-        {hasSteps, {ApproximateExp}, likeFewRoundings},
-        {hasSteps, {ApproximateDivision}, likeFewRoundings},
-        {multiplies && !isBfloat16, {OperandsBfloat16}, likeCutOperands},
+        {hasSteps, {ApproximateExp}, likeCoarseFunction},
+        {hasSteps, {ApproximateDivision}, likeCoarseFunction},
+
         {multiplies, {PartialsFloat16}, likeFewRoundings},
         {multiplies, {PartialsBfloat16}, likeFewRoundings},
-        {isFloat32, {IntermediatesFloat16}, likeFewRoundings},
-        {!isBfloat16, {IntermediatesBfloat16}, likeFewRoundings},
+        {hasSteps && isFloat32, {IntermediatesFloat16}, likeFewRoundings},
+        {hasSteps && !isBfloat16, {IntermediatesBfloat16}, likeFewRoundings},
         {true, {Truncation}, likeTruncation},
         {hasSteps, {isBfloat16 ? StepsBfloat16 : StepsFloat16}, likeFewRoundings},
         {sums && isBfloat16, {AccumulatorBfloat16}, likeSerialSum},
@@ -175,7 +181,8 @@ std::optional<Pattern> patternOf(const Comparison& output, const Failure& failur
     }
     std::set<Index> rows;
     for (const ops::RowMember& member : output.limits().rowMembers) {
-        rows.insert(member.row);
+        // Errors with a deviation of their own are independent within a row too.
+        rows.insert(member.own.deviation > 0 ? member.element : member.row);
     }
     const bool hasEnough = (rows.empty() ? shares.size() : rows.size()) >= 4;
     const double typical = quantileOf(shares, 0.5);

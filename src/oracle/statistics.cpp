@@ -15,6 +15,50 @@ double meanSquareLimit(double n) {
     return 1 + 2 * std::sqrt(t / n) + 2 * t / n;
 }
 
+/// An element's distance from its true value, and the error that is to explain it.
+struct Residual {
+    double excess;
+    model::Error error;
+};
+
+/// For the members of rows, what is left once the common error that fits each row best is taken away.
+std::map<Index, Residual> residualsInRows(const Comparison& comparison) {
+    struct Fit {
+        double weights = 0;
+        double errors = 0;
+        double biases = 0;
+    };
+    const auto errorOf = [&](Index i) { return comparison.actualAt(i) - comparison.exactAt(i); };
+    std::vector<ops::RowMember> members = comparison.limits().rowMembers;
+    std::erase_if(members, [&](auto& member) {
+        return !(member.own.deviation > 0 && std::isfinite(member.own.worst + errorOf(member.element)));
+    });
+    std::sort(members.begin(), members.end(), [](auto& a, auto& b) { return a.element < b.element; });
+    std::map<Index, Fit> fits;
+    for (const ops::RowMember& member : members) {
+        const double weight = member.sensitivity / member.own.deviation / member.own.deviation;
+        Fit& fit = fits[member.row];
+        fit.weights += weight * member.sensitivity;
+        fit.errors += weight * errorOf(member.element);
+        fit.biases += std::abs(weight) * (member.own.bias() + comparison.missAt(member.element).slack);
+    }
+    std::map<Index, Residual> residuals;
+    for (const ops::RowMember& member : members) {
+        const Fit& fit = fits[member.row];
+        const double share = fit.weights > 0 ? member.sensitivity / fit.weights : 0;
+        // The biases move the fit too.
+        const double unexplained =
+            std::abs(errorOf(member.element) - fit.errors * share) - fit.biases * std::abs(share);
+        const Miss miss = comparison.missAt(member.element);
+        // Either view of an error is one that a sound backend passes, so the sharper may be taken.
+        const model::Error whole = comparison.limits().errorAt(member.element);
+        if (whole.bias() - member.own.bias() > fit.biases * std::abs(share) + member.own.deviation) {
+            residuals[member.element] = {unexplained - 2 * miss.slack, member.own};
+        }
+    }
+    return residuals;
+}
+
 } // namespace
 
 double quantileOf(std::vector<double> values, double share) {
@@ -31,14 +75,17 @@ std::optional<Statistic> statisticOf(const Comparison& comparison) {
     // Results with the same leading digits may come from the same data, with the same errors. They count once.
     std::map<Index, Scores> byDigits;
     const ops::Limits& limits = comparison.limits();
+    const std::map<Index, Residual> residuals = residualsInRows(comparison);
     Index groups = 0;
     Index lastGroup = -1;
     for (const Index i : comparison.sample()) {
-        const model::Error error = limits.errorAt(i);
+        const auto inRow = residuals.find(i);
+        const auto [excess, error] =
+            inRow != residuals.end() ? inRow->second : Residual{comparison.missAt(i).excess(), limits.errorAt(i)};
         const double exact = comparison.exactAt(i);
         if (error.isBounded() && error.deviation > 0 && std::isfinite(exact) && !comparison.isAlternative(i)) {
             // What the systematic part leaves of the error, in standard deviations.
-            const double score = std::max(comparison.missAt(i).excess() - error.bias(), 0.0) / error.deviation;
+            const double score = std::max(excess - error.bias(), 0.0) / error.deviation;
             int exponent = 0;
             Scores& scores = byDigits[static_cast<Index>(std::abs(std::frexp(exact, &exponent)) * 0x1p13)];
             scores.squares += score * score;
@@ -70,7 +117,7 @@ double rowDisagreementOf(const Comparison& comparison) {
         const Index i = member.element;
         const double lastRounding = formatOf(comparison.limits().type()).ulp(comparison.actualAt(i));
         const Claim claim{(comparison.actualAt(i) - comparison.exactAt(i)) / member.sensitivity,
-                          (member.ownLimit + lastRounding) / std::abs(member.sensitivity)};
+                          (member.own.limit() + lastRounding) / std::abs(member.sensitivity)};
         const bool isSaturated = std::abs(comparison.actualAt(i)) >= formatOf(comparison.limits().type()).largest;
         if (std::isfinite(claim.centre + claim.doubt) && !isSaturated && comparison.limits().errorAt(i).isBounded()) {
             auto& [high, low] = extremes.try_emplace(member.row, claim, claim).first->second;

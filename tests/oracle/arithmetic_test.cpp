@@ -108,17 +108,27 @@ TEST_CASE("shortcuts in single functions and in statistics") {
     checkNeeds(unary("ELEMENT_WISE_EXP", Float32, x), coarse(std::exp), "approximate-exp");
     checkNeeds(unary("ELEMENT_WISE_RECIP", Float32, x), coarse([](double v) { return 1 / v; }), "approximate-division");
 
-    const Values offset = normalValues(512, 4, 100);
-    float sum = 0;
-    float squares = 0;
-    for (const double value : offset) {
-        sum += static_cast<float>(value);
-        squares += static_cast<float>(value * value);
+    constexpr Index rows = 16;
+    constexpr Index length = 256;
+    const Values offset = normalValues(rows * length, 4, 100);
+    Values normalized;
+    for (Index row = 0; row < rows; ++row) {
+        const std::span<const double> values = std::span(offset).subspan(row * length, length);
+        float sum = 0;
+        float squares = 0;
+        for (const double value : values) {
+            sum += static_cast<float>(value);
+            squares += static_cast<float>(value * value);
+        }
+        const float mean = sum / length;
+        for (const double value : values) {
+            normalized.push_back((value - mean) / std::sqrt(squares / length - mean * mean));
+        }
     }
-    const float mean = sum / 512;
-    checkNeeds(unary("MEAN_VARIANCE_NORMALIZATION1", Float32, offset,
-                     R"("Axes": [0], "NormalizeVariance": true, "Epsilon": 0)"),
-               tabulate(512, [&](Index i) { return (offset[i] - mean) / std::sqrt(squares / 512 - mean * mean); }),
+    const std::string desc =
+        fmt::format(R"("InputTensor": {0}, "OutputTensor": {0}, "Axes": [1], "NormalizeVariance": true, "Epsilon": 0)",
+                    tensor(Float32, {rows, length}));
+    checkNeeds(caseOf("MEAN_VARIANCE_NORMALIZATION1", desc, {{"InputTensor", offset}}), normalized,
                "one-pass-variance");
 }
 

@@ -154,7 +154,6 @@ TEST_CASE("chains pass in steps and fused, by derived limits that small faults e
             const double fault = type == Float32 ? 1e-4 : recipe.fault * formatOf(type).epsilon;
             const Values wrong = tabulate(std::ssize(stepwise), [&](Index i) { return stepwise[i] * (1 + fault); });
             CHECK(steps.judge(wrong).status() == Status::Fail);
-            MESSAGE(verdict.resolution());
         }
     }
 }

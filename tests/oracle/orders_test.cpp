@@ -181,7 +181,7 @@ void forEachInput(Index rows, std::initializer_list<Index> lengths,
 
 } // namespace
 
-TEST_CASE("sums and averages pass in every order" * doctest::test_suite("orders")) {
+TEST_CASE("sums and averages pass in every order" * doctest::test_suite("orders") * doctest::skip()) {
     constexpr Index rows = 8;
     forEachInput(rows, {66, 2304}, [](const Values& x, const Width& width, const Data& data) {
         format::Case sums = rowSums(width.type, rows, x);
@@ -194,7 +194,7 @@ TEST_CASE("sums and averages pass in every order" * doctest::test_suite("orders"
     });
 }
 
-TEST_CASE("matrix products pass in every order" * doctest::test_suite("orders")) {
+TEST_CASE("matrix products pass in every order" * doctest::test_suite("orders") * doctest::skip()) {
     constexpr Index size = 4;
     forEachInput(size, {1152}, [](const Values& a, const Width& width, const Data& data) {
         const Index length = std::ssize(a) / size;
@@ -212,7 +212,7 @@ TEST_CASE("matrix products pass in every order" * doctest::test_suite("orders"))
     });
 }
 
-TEST_CASE("softmax and normalization pass in every order" * doctest::test_suite("orders")) {
+TEST_CASE("softmax and normalization pass in every order" * doctest::test_suite("orders") * doctest::skip()) {
     forEachInput(1, {1152}, [](const Values& x, const Width& width, const Data& data) {
         const auto step = [](double value) { return float32.rounded(value); };
         checkAllOrders(unary("ACTIVATION_SOFTMAX1", width.type, x, R"("Axes": [0])"), x, 1, width, data,

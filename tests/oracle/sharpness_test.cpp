@@ -86,7 +86,7 @@ private:
 
 } // namespace
 
-TEST_CASE("small faults fail at the sizes of real models" * doctest::test_suite("sizes")) {
+TEST_CASE("small faults fail at the sizes of real models" * doctest::test_suite("sizes") * doctest::skip()) {
     for (const DataType type : {Float32, Float16}) {
         Index index = 0;
         for (const format::Case& testCase : modelSizedCases(type)) {

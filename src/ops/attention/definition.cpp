@@ -146,11 +146,17 @@ public:
         const model::ProductSums blends(probabilities, values_, on_.arithmetic(), on_.depth());
         Limits& output = on_.limitsOf(layout_.output);
         for (Index row = 0; row < count; ++row) {
-            output.definePart(layout_.output.at(head_).select(0, queries[row]), [&](Index column) {
-                const Estimate o = blends.at(row, column) / divisors[row];
+            const auto dividedBy = [&](const Estimate& divisor, Index column) {
+                const Estimate o = blends.at(row, column) / divisor;
                 return std::isfinite(o.value) ? o.withError(independently(o.error, effects.on(row, column, o.value)))
                                               : o.unbounded();
-            });
+            };
+            const auto apartFromDivisor = [&](Index column) {
+                const Estimate o = dividedBy(divisors[row].withError({}), column);
+                return std::pair(o.value, o.error * (1 / std::max(1 - divisors[row].limit(), 0.0)));
+            };
+            output.defineRow(layout_.output.at(head_).select(0, queries[row]),
+                             std::bind_front(dividedBy, divisors[row]), apartFromDivisor);
         }
         return concentration > 0 ? 1 / concentration : 1;
     }
@@ -236,6 +242,7 @@ private:
         const double repeats = isStudied ? model::repeatsAmong(p, grid).others : 0;
 
         model::Sum sum = on_.sum();
+        sum.leaveSizeOpen();
         double leastTotal = 0;
         double lost = 0;
         bool isBounded = std::isfinite(total);

@@ -97,7 +97,9 @@ public:
         // Each rounding of a running mean meets one difference at once, and all later ones together.
         const auto count = static_cast<double>(x.size());
         const double exposure = 2 * (std::sqrt(variance.value) + std::sqrt(runningSquares) / count);
-        const Error ofShift = Error::upTo(mean.limit() * mean.limit());
+        // A running mean that drifts does so along with the trend, and then counts in full.
+        const double drift = driftOfRunningMean(x, on_.arithmetic().accumulator);
+        const Error ofShift = Error::upTo(mean.limit() * mean.limit() + 2 * drift * std::sqrt(variance.value));
         const Error ofSteps = Error::rounding(on_.arithmetic().steps.epsilon * variance.value);
         const Estimate twoPasses = variance.withError(
             independently(variance.error + ofShift + ofSteps, ofRunningMean(mean.value, x) * exposure));
@@ -204,8 +206,9 @@ void normalizeGroups(const MeanVarianceNormalization2& op, const Training& train
             const double sensitivity = factor.value * (scale.empty() ? 1 : scale[k].value);
             const double ofBoth = mean.limit() * std::abs(sensitivity) *
                                   (factor.limit() / factor.value + 4 * (stored ? *stored : factor.format()).epsilon);
-            return std::pair(sensitivity,
-                             op.FusedActivation ? INFINITY : about(mean.withError({}), k).limit() + ofBoth);
+            return std::pair(
+                sensitivity,
+                Error::upTo(op.FusedActivation ? INFINITY : about(mean.withError({}), k).limit() + ofBoth));
         };
         output.defineRow(part, std::bind_front(about, mean.shared()), apartFromMean);
     });

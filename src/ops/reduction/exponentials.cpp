@@ -7,6 +7,7 @@ Exponentials::Exponentials(std::vector<Estimate> group, const Dims& sizes, const
         peak_ = std::fmax(peak_, x.value);
     }
     model::Sum sum = on.sum(sizes);
+    sum.leaveSizeOpen();
     for (Index member = 0; member < std::ssize(x_); ++member) {
         sum.add(term(member));
     }
@@ -46,7 +47,7 @@ void Exponentials::defineSoftmax(Limits& output, const Tensor& part) const {
         const double further =
             model::expError(1.25 * std::log(total_.value) + std::abs(x_[member].value) / 4, arithmetic);
         const double leastTotal = std::max(total_.value - total_.limit(), 0.0);
-        return std::pair(share.value, (share.limit() + further * share.value) * total_.value / leastTotal);
+        return std::pair(share.value, Error::upTo((share.limit() + further * share.value) * total_.value / leastTotal));
     };
     output.defineRow(
         part, [&](Index member) { return softmax(member); }, apartFromTotal);
@@ -56,8 +57,8 @@ void Exponentials::defineLogSoftmax(Limits& output, const Tensor& part) const {
     output.defineRow(
         part, [&](Index member) { return logSoftmax(member, logTotal_); },
         [&](Index member) {
-            return std::pair(1.0, logSoftmax(member, logTotal_.withError({})).limit() +
-                                      2 * total_.format().ulp(logTotal_.limit()));
+            return std::pair(1.0, Error::upTo(logSoftmax(member, logTotal_.withError({})).limit() +
+                                              2 * total_.format().ulp(logTotal_.limit())));
         });
 }
 

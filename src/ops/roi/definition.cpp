@@ -16,9 +16,10 @@ using model::Arithmetic;
 void roiPooling(const RoiPooling& op, const Bounding& on) {
     Limits& output = on.limitsOf(op.OutputTensor);
     output.forEachWanted(128, [&](Index i, const Dims& at) {
-        Error error;
+        const Input box = on.input(op.ROITensor.at({0, 0, at[0]}));
+        Error error = box[{0}].isExact() ? Error{} : Error::unbounded();
         for (Index column = 1; column <= 4; ++column) {
-            const Estimate scaled = on.given(op.ROITensor.get<double>({0, 0, at[0], column})) * op.SpatialScale;
+            const Estimate scaled = box[{column}] * op.SpatialScale;
             if (std::abs(scaled.value - std::floor(scaled.value) - 0.5) <= scaled.limit()) {
                 error = Error::unbounded();
             }
