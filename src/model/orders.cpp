@@ -20,9 +20,9 @@ std::span<double> fold(std::span<const double> values, std::size_t stride, doubl
 }
 
 /// Lanes that are summed one after another, from either end. If they are joined only at the end, partial sums are
-/// smaller. Within a lane they go as in the serial order, but with only its share of the terms.
+/// smaller. Within a lane they stray from a straight line as in the serial order, but with only its share of the terms.
 /// Returns whether they are the worst order so far.
-bool tryLanes(std::span<const double> lanes, double count, double total, const Orders& serial, Orders& orders) {
+bool tryLanes(std::span<const double> lanes, double count, double total, double straying, Orders& orders) {
     double partial = 0;
     double partials = 0;
     double squares = 0;
@@ -38,8 +38,7 @@ bool tryLanes(std::span<const double> lanes, double count, double total, const O
     orders.peak = std::max({orders.peak, highest, -lowest, highest - total, total - lowest});
     const auto stride = static_cast<double>(lanes.size());
     const double backward = stride * total * total - 2 * total * partials + squares;
-    const double root =
-        std::sqrt(std::max({squares, backward, 0.0}) * count / stride) + std::sqrt(serial.partialSquares) / stride;
+    const double root = std::sqrt(std::max({squares, backward, 0.0}) * count / stride) + straying / stride;
     orders.partialSquares = std::max(orders.partialSquares, root * root);
     return orders.partialSquares == root * root;
 }
@@ -50,12 +49,14 @@ Orders studyOrders(std::span<const double> terms, const NumberFormat& accumulato
     SerialSum forward(accumulator);
     SerialSum backward(accumulator);
     double squares = 0;
+    double weightedPartials = 0;
     Index signs = 0;
     Index nonzeros = 0;
     for (std::size_t k = 0; k < terms.size(); ++k) {
         forward.add(terms[k]);
         backward.add(terms[terms.size() - 1 - k]);
         squares += terms[k] * terms[k];
+        weightedPartials += static_cast<double>(static_cast<Index>(k) + 1) * forward.exact;
         signs += static_cast<Index>(terms[k] > 0) - static_cast<Index>(terms[k] < 0);
         nonzeros += static_cast<Index>(terms[k] != 0);
     }
@@ -67,18 +68,22 @@ Orders studyOrders(std::span<const double> terms, const NumberFormat& accumulato
 
     Orders orders = serial;
     const auto count = static_cast<double>(terms.size());
+    // The root of the sum of the squared distances of the partial sums from their straight line.
+    const double slope = forward.exact / count;
+    const double ofLine = slope * slope * count * (count + 1) * (2 * count + 1) / 6;
+    const double straying = std::sqrt(std::max(forward.partialSquares - 2 * slope * weightedPartials + ofLine, 0.0));
     const std::size_t widest = terms.size() / 2;
     std::vector<double> memory(widest);
     std::size_t worstStride = 1;
     std::span<const double> lanes = terms;
     for (std::size_t stride = std::bit_floor(widest); stride >= 2; stride /= 2) {
         lanes = fold(lanes, stride, memory.data());
-        worstStride = tryLanes(lanes, count, forward.exact, serial, orders) ? stride : worstStride;
+        worstStride = tryLanes(lanes, count, forward.exact, straying, orders) ? stride : worstStride;
     }
     for (const Index stride : Dims{3, 9}.followedBy(strides)) {
         const auto width = static_cast<std::size_t>(stride);
         if (width <= widest && !std::has_single_bit(width) &&
-            tryLanes(fold(terms, width, memory.data()), count, forward.exact, serial, orders)) {
+            tryLanes(fold(terms, width, memory.data()), count, forward.exact, straying, orders)) {
             worstStride = width;
         }
     }

@@ -3,7 +3,7 @@
 
 #include <doctest/doctest.h>
 
-#include <numeric>
+#include <functional>
 #include <random>
 
 namespace dmlref::test {
