@@ -79,11 +79,9 @@ Error ofAdding(const Terms& terms, const NumberFormat& format, const Arithmetic&
         truncations = std::min(additions, truncatedSteps);
     }
     if (truncations == 0 && terms.orders.repeats.others > 0) {
-        // At worst, every repeated term's rounding goes the same way.
-        const double ofRepeats = std::max(lossOfRepeats(terms, format, scale), error.systematic);
-        const double ofOthers =
-            deviationsAllowed * byChance * std::sqrt(1 - std::min(terms.orders.repeats.terms / terms.count, 1.0));
-        error.worst = std::min(error.worst, std::max(ofRepeats + ofOthers, deviationsAllowed * byChance));
+        // Where few values repeat, it is less to take each of their roundings at its worst.
+        const Error atWorst{error.worst, std::max(lossOfRepeats(terms, format, scale), error.systematic), byChance};
+        error = atWorst.limit() < error.limit() ? atWorst : error;
     } else if (truncations > 0) {
         error.worst *= 2;
         error.systematic += truncations * unit * std::sqrt(partialSquares / std::max(roundings, 1.0));

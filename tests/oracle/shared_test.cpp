@@ -119,8 +119,7 @@ TEST_CASE("GPU results at the sizes of real models" * doctest::test_suite("share
     explainedShortcuts.print("failing shortcuts are explained");
     explainedBugs.print("failing logic bugs are taken for shortcuts");
     CHECK(alarms.whole == 468 + 162);
-    // Those that are missed lie within what a serial float32 sum may do; docs/error-bounds.md lists them.
-    CHECK(misses[0].part <= 4);
+    CHECK(misses[0].part <= 3);
     CHECK(misses[1].part <= 1);
     CHECK(10 * explainedShortcuts.part >= 9 * explainedShortcuts.whole);
     CHECK(10 * explainedBugs.part <= explainedBugs.whole);
