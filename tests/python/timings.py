@@ -22,18 +22,7 @@ def linear_silu(x, w):
     return F.silu(F.linear(x, w))
 
 
-def attention(q, k, v):
-    return F.scaled_dot_product_attention(q, k, v, is_causal=True, enable_gqa=True)
-
-
 if __name__ == "__main__":
     measure("the first call, which loads PyTorch's tracing", linear_silu, [(16, 64)] * 2, torch.float32)
     measure("linear and SiLU, 16 x 64 x 16", linear_silu, [(16, 64)] * 2, torch.float32, 50)
     measure("a 4,096-square product", torch.mm, [(4096, 4096)] * 2, torch.float16)
-    measure("the same and SiLU", linear_silu, [(4096, 4096)] * 2, torch.float16)
-    measure(
-        "causal attention, 8 heads of 1,024 x 128",
-        attention,
-        [(1, 8, 1024, 128), *[(1, 2, 1024, 128)] * 2],
-        torch.bfloat16,
-    )

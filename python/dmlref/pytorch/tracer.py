@@ -1,6 +1,6 @@
 """Runs a function on tensors without data, and adds a node to a graph for each ATen operator that it calls.
 
-Nothing is executed, so tracing costs the same at any size and leaves the inputs as they are. PyTorch's meta kernels
+Nothing is executed, so tracing is quick at any size and leaves the inputs as they are. PyTorch's meta kernels
 give the shapes, strides and types. The stand-ins claim to be on the CPU, so the graph is the same on every device.
 """
 
