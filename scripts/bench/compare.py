@@ -78,7 +78,10 @@ def time_file(options: argparse.Namespace) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
-        "cases", nargs="?", default=ROOT / "data/bench/workloads.json", help='"operators", "models" or a case file'
+        "cases",
+        nargs="?",
+        default=ROOT / "data/bench/workloads.json",
+        help='"operators", "models", "judging" or a case file',
     )
     parser.add_argument("--dmlref", type=Path, default=ROOT / "build/bin/dmlref")
     parser.add_argument("--threads", type=int, default=2)

@@ -11,6 +11,7 @@ import numpy as np
 import onnxruntime
 import spatial
 import structured
+from judging import time_judging
 from models import MODELS
 from network import Network
 from timing import PRECISIONS, dmlref_ms, median_ms, print_headings, print_row, run_dmlref, write_case
@@ -82,4 +83,4 @@ def time_models(options: argparse.Namespace) -> None:
     print_summary(ratios, 3)
 
 
-SUITES = {"operators": time_operators, "models": time_models}
+SUITES = {"operators": time_operators, "models": time_models, "judging": time_judging}
