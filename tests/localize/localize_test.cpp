@@ -159,7 +159,7 @@ TEST_CASE("a backend without graphs fails by a node, but never passes a graph") 
 }
 
 TEST_CASE("no sound run fails") {
-    const Index randomGraphs = environmentVariable("DMLREF_TEST_EVERY_NODE").empty() ? 12 : 400;
+    const Index randomGraphs = environmentVariable("DMLREF_TEST_EVERY_NODE").empty() ? 18 : 400;
     for (const Case& graph : generate::generateGraphs(1, randomGraphs)) {
         for (const Width width : {Width::Declared, Width::WiderWhenHidden, Width::AlwaysWider}) {
             if (width != Width::Declared && graph.name.ends_with("32")) {
