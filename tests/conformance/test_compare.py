@@ -180,7 +180,9 @@ class Graphs(CommandTest):
         self.assertEqual(self.output_of(cases, "y"), [11, 0])
         self.dmlref("check", cases, "--debug-layer")
         results = self.results({"name": "graph", "outputs": {"y": [11, 1], "before": [11, -30]}})
-        self.assertIn("y: 1 of 2", self.dmlref("compare", cases, results, status=1))
+        verdict = self.dmlref("compare", cases, results, status=1)
+        self.assertIn('node 0 "relu"', verdict)
+        self.assertIn("OutputTensor: 1 of 2", verdict)
 
     def test_a_cycle_is_for_the_backend_to_refuse(self):
         case = self.graph_case(inputs=None, error="E_INVALIDARG")
