@@ -2,6 +2,7 @@
 
 #include "format/names.h"
 
+#include <algorithm>
 #include <cmath>
 
 namespace dmlref::conformance {
@@ -42,6 +43,15 @@ void NodeVerdicts::record(const Nodes& nodes, const Outcome& outcome) {
 }
 
 void NodeVerdicts::blame(Index node, Outcome failure) {
+    // What is an output of the graph goes by the graph's name for it.
+    const std::vector<GraphSource> values = parts_.outputsOf(node);
+    std::vector<oracle::TensorVerdict>& tensors = failure.verdict.tensors;
+    for (const GraphOutput& output : parts_.graph().outputs) {
+        const auto value = std::find(values.begin(), values.end(), *output.source);
+        if (value != values.end() && tensors.size() == values.size()) {
+            tensors[value - values.begin()].name = output.name;
+        }
+    }
     name(node, "is the first to fail", std::move(failure));
 }
 
