@@ -57,6 +57,8 @@ SLOTS = {
     "GetBindingProperties": 8,
     "BindInputs": 8,
     "BindOutputs": 9,
+    "BindTemporaryResource": 10,
+    "BindPersistentResource": 11,
     "RecordDispatch": 8,
 }
 D3D_FEATURE_LEVEL_11_0 = 0xB000
@@ -132,6 +134,10 @@ def untyped(desc: ctypes.Structure) -> c_void_p:
     return ctypes.cast(pointer(desc), c_void_p)
 
 
+def needs_of(dispatchable: Object) -> BindingProperties:
+    return dispatchable.method("GetBindingProperties", BindingProperties)(dispatchable)
+
+
 class Device:
     def __init__(self, libraries: Path, descs: Any) -> None:
         self.descs = descs
@@ -147,13 +153,19 @@ class Device:
             "CreateOperator", "IDMLOperator", byref(self.descs.DML_OPERATOR_DESC(kind, untyped(desc)))
         )
         compiled = self.dml.create("CompileOperator", "IDMLCompiledOperator", operator, 0)
-        self.dispatch(self.dml.create("CreateOperatorInitializer", "IDMLOperatorInitializer", 1, byref(compiled)), {})
-        self.dispatch(compiled, {"BindInputs": inputs, "BindOutputs": outputs})
+        initializer = self.dml.create("CreateOperatorInitializer", "IDMLOperatorInitializer", 1, byref(compiled))
+        persistent = self.buffer(needs_of(compiled).persistent_bytes)
+        self.dispatch(initializer, {"BindOutputs": [persistent]}, None)
+        self.dispatch(compiled, {"BindInputs": inputs, "BindOutputs": outputs}, persistent)
 
-    def dispatch(self, dispatchable: Object, tensors: dict[str, Sequence[Tensor | None]]) -> None:
-        needs = dispatchable.method("GetBindingProperties", BindingProperties)(dispatchable)
-        if needs.temporary_bytes or needs.persistent_bytes:
-            raise NotImplementedError("this example binds no temporary or persistent resource")
+    def buffer(self, size_in_bytes: int) -> Tensor | None:
+        return Tensor(self, [math.ceil(size_in_bytes / 4)]) if size_in_bytes else None
+
+    def dispatch(
+        self, dispatchable: Object, tensors: dict[str, Sequence[Tensor | None]], persistent: Tensor | None
+    ) -> None:
+        needs = needs_of(dispatchable)
+        temporary = self.buffer(needs.temporary_bytes)
         count = max(needs.descriptors, 1)
         shader_visible_heap = struct.pack("4I", 0, count, 1, 0)
         heap = self.d3d12.create("CreateDescriptorHeap", "ID3D12DescriptorHeap", shader_visible_heap)
@@ -163,6 +175,9 @@ class Device:
         for name, slots in tensors.items():
             bindings = [tensor.binding if tensor else Binding() for tensor in slots]
             table.method(name, None)(table, len(bindings), (Binding * len(bindings))(*bindings))
+        for name, resource in ("BindTemporaryResource", temporary), ("BindPersistentResource", persistent):
+            if resource:
+                table.method(name, None)(table, byref(resource.binding))
 
         allocator = self.d3d12.create("CreateCommandAllocator", "ID3D12CommandAllocator", 0)
         commands = self.d3d12.create("CreateCommandList", "ID3D12GraphicsCommandList", 0, 0, allocator, None)

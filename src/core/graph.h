@@ -17,7 +17,7 @@ struct GraphSource {
     Index index = 0;
 
     bool isGraphInput() const { return node == graphInput; }
-    auto operator<=>(const GraphSource&) const = default;
+    auto operator<=>(const GraphSource&) const = default; // NOLINT(modernize-use-nullptr): on the generated code
 };
 
 /// Consumers read the bytes by their own descs. The type and count only say how a file shows them.

@@ -19,3 +19,5 @@ foreach(script IN LISTS scripts)
   add_test(NAME ${name} COMMAND ${python} -B -m unittest ${stem} WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
   set_tests_properties(${name} PROPERTIES ENVIRONMENT DMLREF_PROGRAM=$<TARGET_FILE:dmlref>)
 endforeach()
+# These work at the sizes of models, which takes many minutes in a sanitizer build.
+set_tests_properties(command_accidents command_generate command_groups command_probe PROPERTIES LABELS unsanitized)

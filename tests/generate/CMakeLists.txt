@@ -1,1 +1,2 @@
 dmlref_add_test(generate dmlref_generate)
+set_tests_properties(generate PROPERTIES LABELS unsanitized)

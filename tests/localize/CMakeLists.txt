@@ -1,1 +1,2 @@
 dmlref_add_test(localize dmlref_generate dmlref_localize)
+set_tests_properties(localize PROPERTIES LABELS unsanitized)

@@ -82,4 +82,7 @@ inline std::string reasonOf(const Call& call) {
     return message.empty() ? "" : message.substr(message.find(": ") + 2);
 }
 
+/// Ends the refusal by a rule that is not documented.
+inline const std::string ourReading = " (this rule is only dmlref's reading: Microsoft does not document it)";
+
 } // namespace dmlref::test

@@ -205,9 +205,9 @@ TEST_CASE("bad axes are refused with field, value and rule") {
     Call call = reduction(ReduceFunction::Sum, {1, 2});
     Call softmax(OperatorType::ActivationSoftmax1);
     softmax.input("InputTensor", f32, {2}, {1, 2}).output("OutputTensor", f32, {2});
-    CHECK(reasonOf(softmax.setArray("Axes", {})) == "Axes is empty: AxisCount must be at least 1");
-    CHECK(reasonOf(call.setArray("Axes", {0, 0})) == "Axes is [0, 0]: no axis may be listed twice");
-    CHECK(reasonOf(call.setArray("Axes", Sizes(100, 0))).ends_with("no axis may be listed twice"));
+    CHECK(reasonOf(softmax.setArray("Axes", {})) == "Axes is empty: AxisCount must be at least 1" + ourReading);
+    CHECK(reasonOf(call.setArray("Axes", {0, 0})) == "Axes is [0, 0]: no axis may be listed twice" + ourReading);
+    CHECK(reasonOf(call.setArray("Axes", Sizes(100, 0))).ends_with("no axis may be listed twice" + ourReading));
     CHECK(reasonOf(call.setArray("Axes", {UINT32_MAX})) ==
           "Axes is [4294967295]: each must be below the rank of InputTensor, which is 1");
     CHECK(reasonOf(call.setArray("Axes", {0}).output("OutputTensor", f32, {2})) ==

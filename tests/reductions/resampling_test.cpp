@@ -95,8 +95,8 @@ TEST_CASE("8-bit results round to even") {
 }
 
 TEST_CASE("resamplings are refused with field, value and rule") {
-    CHECK(reasonOf(resample({2, 2}, {}, {2, 2}, {1, 0})) == "Scales[1] is 0: it must be above 0");
-    CHECK(reasonOf(resample({2}, {}, {2}, {NAN})) == "Scales[0] is nan: it must be above 0");
+    CHECK(reasonOf(resample({2, 2}, {}, {2, 2}, {1, 0})) == "Scales[1] is 0: it must be above 0" + ourReading);
+    CHECK(reasonOf(resample({2}, {}, {2}, {NAN})) == "Scales[0] is nan: it must be above 0" + ourReading);
     CHECK(reasonOf(resample({2, 2}, {}, {2, 2}, {1})) ==
           "DimensionCount is 1: it must be the rank of InputTensor, which is 2");
     Call wraps(OperatorType::Upsample2d);

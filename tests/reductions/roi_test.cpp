@@ -132,7 +132,7 @@ TEST_CASE("ROI descs are refused with field, value and rule") {
     CHECK(reasonOf(point.forward().set("ReductionFunction", ReduceFunction::Sum)) ==
           "ReductionFunction is SUM: it must be AVERAGE or MAX");
     CHECK(reasonOf(point.forward().set("MaximumSamplesPerOutput", 0)) ==
-          "MinimumSamplesPerOutput is 1: it must be from 1 to MaximumSamplesPerOutput, which is 0");
+          "MinimumSamplesPerOutput is 1: it must be from 1 to MaximumSamplesPerOutput, which is 0" + ourReading);
     CHECK(reasonOf(point.forward().input("BatchIndicesTensor", DataType::Uint32, {3, 1}, {})) ==
           "BatchIndicesTensor.Sizes is [3, 1]: it must be [regions] after any sizes of 1, which is [1, 3]");
     CHECK(reasonOf(point.backward({}).output("OutputGradientTensor", f32, {2, 2, 5, 5})) ==
