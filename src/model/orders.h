@@ -4,6 +4,7 @@
 #include "core/number_format.h"
 
 #include <span>
+#include <vector>
 
 namespace dmlref::model {
 

@@ -18,6 +18,7 @@ struct Pattern {
     double unevenness;
     /// From -1, when all elements are too near 0, to 1, when all are too far. 0 when too few are independent to tell.
     double outward;
+    std::size_t elements;
 
     bool within(double least, double most) const { return typical >= least && typical <= most; }
     bool isScattered() const { return unevenness >= 1.5 && unevenness <= 14 && std::abs(outward) < 0.9; }
@@ -32,9 +33,10 @@ bool likeCutOperands(const Pattern& pattern) {
                                    : pattern.within(0.01, 0.06) && pattern.isScattered() && pattern.unevenness >= 3;
 }
 
-/// A kernel that works on one long row adds it in parallel, and so stays far below the limit of a serial sum.
+/// A kernel that works on one long row adds it in parallel, and so stays far below the limit of a serial sum. The
+/// row's elements then share one error. A lone number shows no such pattern: a lost term would look the same.
 bool likeNarrowAccumulator(const Pattern& pattern) {
-    return pattern.unevenness < 1.5 ? pattern.within(0.0008, 0.004)
+    return pattern.unevenness < 1.5 ? pattern.elements > 1 && pattern.within(0.0008, 0.004)
                                     : pattern.within(0.001, 0.07) && pattern.isScattered();
 }
 
@@ -186,7 +188,8 @@ std::optional<Pattern> patternOf(const Comparison& output, const Failure& failur
     }
     const bool hasEnough = (rows.empty() ? shares.size() : rows.size()) >= 4;
     const double typical = quantileOf(shares, 0.5);
-    return Pattern{typical, worstShare / typical, hasEnough ? signs / static_cast<double>(shares.size()) : 0};
+    return Pattern{typical, worstShare / typical, hasEnough ? signs / static_cast<double>(shares.size()) : 0,
+                   shares.size()};
 }
 
 } // namespace
