@@ -5,6 +5,8 @@
 #include "ops/bounding.h"
 #include "ops/linear/convolution.h"
 
+#include <functional>
+
 namespace dmlref::ops {
 
 /// Fills lines from `first` on with the elements of a view, and with their errors.
