@@ -182,7 +182,7 @@ class Graphs(CommandTest):
         results = self.results({"name": "graph", "outputs": {"y": [11, 1], "before": [11, -30]}})
         verdict = self.dmlref("compare", cases, results, status=1)
         self.assertIn('node 0 "relu"', verdict)
-        self.assertIn("OutputTensor: 1 of 2", verdict)
+        self.assertIn("y: 1 of 2", verdict)
 
     def test_a_cycle_is_for_the_backend_to_refuse(self):
         case = self.graph_case(inputs=None, error="E_INVALIDARG")
