@@ -17,8 +17,15 @@ jobs:
     runs-on: ubuntu-24.04
     container: debian:12
     timeout-minutes: 120
+    strategy:
+      fail-fast: false
+      matrix:
+        command:
+          - .ci/run
+          - scripts/test-sanitizers
+          - scripts/test-windows onnxruntime && scripts/test-windows bridge
     steps:
       - run: apt-get update && apt-get install -y --no-install-recommends git ca-certificates
       - uses: actions/checkout@v4
       - uses: ./.github/actions/debian
-      - run: .ci/run
+      - run: ${{ matrix.command }}

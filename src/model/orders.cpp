@@ -149,8 +149,9 @@ Repeats repeatsAmong(std::span<const double> values, double grid) {
     }
     const auto count = static_cast<double>(drawn.size());
     const double nonzeros = count * stretch;
+    const double terms = std::min(static_cast<double>(repeated.size()) * stretch, nonzeros);
     return {.others = std::min(excess / (1 - 1.25 / widening) / (count * (count - 1) / 2), 1.0) * (nonzeros - 1),
-            .terms = std::min(static_cast<double>(repeated.size()) * stretch, nonzeros),
+            .terms = terms,
             .values = std::move(repeated)};
 }
 
