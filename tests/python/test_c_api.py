@@ -32,7 +32,7 @@ def test_a_request_of_the_first_release_is_read_to_its_own_end():
     request = request_for([-1, 0, -2])
     request.size, request.graphJson, request.arithmetic = 56, b"not ours", b"not ours"
     assert status_of(request) == "pass"
-    for size in (0, 48, 64, 80):
+    for size in (0, 48, 64, ctypes.sizeof(request) + 8):
         request.size = size
         with pytest.raises(dmlref.Error, match=f"size is {size}"):
             status_of(request)
