@@ -62,7 +62,10 @@ void disturb(const Tensor& values, const ops::PackedError* errors, int run, bool
             const double step = (differs == (run % 2 == 0) ? -1 : 1) * errors[i].unpacked().limit();
             const double value = values.load<double>(i);
             // Anything can stand where the limit is infinite.
-            values.store(i, std::isfinite(step) ? value + step : run == 0 ? NAN : run % 4 == 3 ? run / 4 : step);
+            values.store(i, std::isfinite(step) ? value + step
+                            : run == 0          ? NAN
+                            : run % 4 == 3      ? std::floor(run / 4.0)
+                                                : step);
         }
     }
 }
