@@ -2,6 +2,7 @@
 
 #include "ops/attention/cache.h"
 
+#include <algorithm>
 #include <set>
 
 namespace dmlref::runtime {

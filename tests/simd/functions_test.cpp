@@ -3,7 +3,9 @@
 #include "support/run_operator.h"
 #include "support/targets.h"
 
+#include <algorithm>
 #include <cmath>
+#include <tuple>
 
 using namespace dmlref;
 using namespace dmlref::simd;
@@ -140,7 +142,9 @@ TEST_CASE_TEMPLATE("the cosine of 0 is 1, and no sine is larger", T, double, flo
 
 TEST_CASE_TEMPLATE("angles are as accurate as the manual says", T, double, float) {
     test::onEachTarget([] {
-        auto [y, x] = pairs<T>(9, 9);
+        std::vector<T> y;
+        std::vector<T> x;
+        std::tie(y, x) = pairs<T>(9, 9);
         std::vector<T> results = y;
         toAngle(blockOf(results), blockOf(x));
         for (std::size_t i = 0; i < x.size(); ++i) {
@@ -151,7 +155,9 @@ TEST_CASE_TEMPLATE("angles are as accurate as the manual says", T, double, float
 
 TEST_CASE("powers are as accurate as the manual says, and do not depend on their neighbours") {
     test::onEachTarget([] {
-        auto [x, y] = pairs<double>(9, 30);
+        std::vector<double> x;
+        std::vector<double> y;
+        std::tie(x, y) = pairs<double>(9, 30);
         for (std::size_t i = 0; i < 3000; i += 2) {
             y[i] = std::round(2 * y[i]) / 2;
         }
