@@ -4,6 +4,8 @@
 #include "core/function_ref.h"
 #include "core/graph.h"
 
+#include <map>
+
 namespace dmlref::conformance {
 
 /// Throw com::Error with the HRESULT of the call that refused.

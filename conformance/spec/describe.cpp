@@ -4,6 +4,7 @@
 #include "oracle/oracle.h"
 #include "spec/page.h"
 
+#include <algorithm>
 #include <cmath>
 
 namespace dmlref::conformance {
