@@ -82,8 +82,11 @@ Profile Profile::parse(std::string_view text) {
     const std::vector<std::string_view> lines = split(text, "\n");
     for (std::size_t line = 0; line < lines.size(); ++line) {
         const std::string place = lines.size() > 1 ? fmt::format("line {} of the profile", line + 1) : "the profile";
-        for (const std::string_view declaration : split(lines[line].substr(0, lines[line].find('#')), ";")) {
-            profile.parseDeclaration(declaration, place);
+        // A carriage return alone ends a line too, and with it a comment.
+        for (const std::string_view part : split(lines[line], "\r")) {
+            for (const std::string_view declaration : split(part.substr(0, part.find('#')), ";")) {
+                profile.parseDeclaration(declaration, place);
+            }
         }
     }
     return profile;

@@ -50,6 +50,7 @@ TEST_CASE("a profile's text selects by operator and by type, however it is saved
     CHECK(Profile::parse(profile.text()).text() == profile.text());
     CHECK(profile.inForce(*product(1, {1}, {1}, Float16).desc).text() == "operands=tf32,accumulator=float16,fft");
     CHECK(profile.inForce(*product(1, {1}, {1}, Float32).desc).text() == "operands=tf32,fft");
+    CHECK(Profile::parse("tf32 # mine\rfft\r").text() == "operands=tf32,fft");
     CHECK(Profile::parse("HALF").text() == "half");
     CHECK(Profile::parse("directml").text().starts_with("BATCH_NORMALIZATION FLOAT16: steps=float16"));
     CHECK(refusalOf("fft\nwinograd=3").starts_with(R"(A word in line 2 of the profile is "winograd=3")"));
