@@ -2,6 +2,9 @@
 
 #include "core/error.h"
 
+#include <algorithm>
+#include <unordered_map>
+
 namespace dmlref::runtime {
 namespace {
 

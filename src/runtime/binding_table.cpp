@@ -3,6 +3,8 @@
 #include "runtime/binding_rules.h"
 #include "runtime/raw_value.h"
 
+#include <algorithm>
+
 namespace dmlref::runtime {
 namespace {
 
