@@ -52,12 +52,13 @@ def fill(case: dict[str, Any], folder: Path) -> None:
 def cost(arguments: list[Any], status: int, precision: str, options: argparse.Namespace) -> tuple[float, float]:
     """The seconds of CPU and the MiB of memory that one command takes."""
     settings = {"DMLREF_PRECISION": precision, "DMLREF_THREADS": str(options.threads)}
-    command = [options.dmlref, *arguments, *ROOMY]
-    with subprocess.Popen(command, env=os.environ | settings, stdout=subprocess.DEVNULL) as process:
-        _, ending, usage = os.wait4(process.pid, 0)
-    if os.waitstatus_to_exitcode(ending) != status:
-        raise RuntimeError(f"{command} did not end with status {status}")
-    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
+    # A direct child would inherit this process's peak memory.
+    command = ["/usr/bin/time", "--format=%U %S %M", options.dmlref, *arguments, *ROOMY]
+    done = subprocess.run(command, env=os.environ | settings, capture_output=True, text=True, check=False)
+    if done.returncode != status:
+        raise RuntimeError(f"{command} did not end with status {status}: {done.stderr}")
+    user, system, kibibytes = map(float, done.stderr.splitlines()[-1].split())
+    return user + system, kibibytes / 1024
 
 
 def measure(case: dict[str, Any], folder: Path, options: argparse.Namespace) -> list[float]:
@@ -70,7 +71,7 @@ def measure(case: dict[str, Any], folder: Path, options: argparse.Namespace) -> 
     for output in json.loads(results.read_text())["results"][0]["outputs"].values():
         np.save(folder / output["sourcePath"], np.load(folder / output["sourcePath"]) * np.float32(1.01))
     wrong, wrong_mib = cost(["compare", cases, results], 1, "reference", options)
-    return [run, right, wrong, right / run, wrong / (10 * run + options.threads), wrong_mib / run_mib]
+    return [run, right, wrong, right / run, wrong / (10 * run + 1), wrong_mib / run_mib]
 
 
 def time_judging(options: argparse.Namespace) -> None:
