@@ -73,6 +73,10 @@ std::string flawOf(const format::Case& testCase, const std::map<std::string, Val
     }
     for (const Slot& slot : presentSlots(*testCase.desc, {FieldKind::Input})) {
         const Lines& lines = values.at(slot.name).lines;
+        const auto isNan = [](double value) { return std::isnan(value); };
+        if (hasLosableTerms(lines) && std::all_of(limits[0].exact.begin(), limits[0].exact.end(), isNan)) {
+            return "every sum is NaN, whatever its other terms";
+        }
         if (hasLosableTerms(lines) && !fails(limits[0], limitsOf(withoutLastTerms(testCase, slot, lines))[0].exact)) {
             return "sums pass without their last terms from " + slot.name;
         }
