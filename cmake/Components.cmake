@@ -5,9 +5,10 @@ file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/empty.cpp CONTENT "")
 add_library(dmlref_precompiled OBJECT ${PROJECT_BINARY_DIR}/empty.cpp)
 target_precompile_headers(dmlref_precompiled PRIVATE ${DMLREF_STANDARD_HEADERS})
 target_link_libraries(dmlref_precompiled PRIVATE fmt::fmt)
+# Not the whole of nlohmann_json: GCC would instantiate its parser anew for every file, in a second each.
 add_library(dmlref_precompiled_files OBJECT ${PROJECT_BINARY_DIR}/empty.cpp)
 target_precompile_headers(dmlref_precompiled_files PRIVATE ${DMLREF_STANDARD_HEADERS} <chrono> <filesystem> <fstream>
-  <nlohmann/json.hpp>)
+  <nlohmann/json_fwd.hpp>)
 target_link_libraries(dmlref_precompiled_files PRIVATE fmt::fmt nlohmann_json::nlohmann_json)
 
 set(DMLREF_COLD_OPTIONS $<$<NOT:$<CONFIG:Debug>>:-O1> CACHE STRING "Compiler options of code that is not hot")
@@ -21,7 +22,7 @@ endif()
 
 # dmlref_add_component(name [COLD] [FILES] libraries...)
 # A static library of every source file in and below the current folder. COLD code is optimized lightly, which halves
-# its compile time. FILES adds nlohmann_json and <filesystem>, precompiled.
+# its compile time. FILES adds nlohmann_json, and precompiles <filesystem>.
 function(dmlref_add_component name)
   cmake_parse_arguments(PARSE_ARGV 1 is "COLD;FILES" "" "")
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
