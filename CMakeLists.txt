@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(dmlref VERSION 0.1.0 LANGUAGES CXX DESCRIPTION "DirectML on the CPU, and an oracle for GPU backends")
+project(dmlref VERSION 0.2.0 LANGUAGES CXX DESCRIPTION "DirectML on the CPU, and an oracle for GPU backends")
 
 option(DMLREF_BUILD_TESTS "Build the tests and examples" ${PROJECT_IS_TOP_LEVEL})
 option(DMLREF_WARNINGS_AS_ERRORS "Fail the build on a compiler warning" OFF)

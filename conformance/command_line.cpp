@@ -2,6 +2,7 @@
 #include "command_line.h"
 
 #include "command/terminal.h"
+#include "core/version.h"
 #include "format/names.h"
 
 #include <CLI/App.hpp>

@@ -16,4 +16,6 @@ dmlref_add_component(dmlref_core TBB::tbb)
 target_sources(dmlref_core PRIVATE ${generated}/core/schema_table.cpp)
 add_dependencies(dmlref_core dmlref_generated)
 target_include_directories(dmlref_core PUBLIC ${PROJECT_SOURCE_DIR}/src ${generated})
-target_compile_definitions(dmlref_core PUBLIC DMLREF_VERSION="${PROJECT_VERSION}")
+
+# In a header, so that a new version recompiles only the files that show it.
+file(CONFIGURE OUTPUT ${generated}/core/version.h CONTENT "#pragma once\n\n#define DMLREF_VERSION \"@PROJECT_VERSION@\"\n")

@@ -1,6 +1,7 @@
 #include "interop/device.h"
 
 #include "com/object.h"
+#include "core/version.h"
 
 namespace dmlref::interop {
 namespace {

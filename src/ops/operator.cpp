@@ -1,5 +1,6 @@
 #include "ops/operator.h"
 
+#include "core/version.h"
 #include "ops/registry.h"
 #include "ops/table_rules.h"
 #include "simd/target.h"
