@@ -9,6 +9,7 @@ from .command import shipped_suite
 from .errors import Error, Mismatch, Unsupported
 from .graph import Graph, Output
 from .judging import assert_close, judge, operator_case, run
+from .nodes import node_by_node
 from .runner import Refused, serve, write_results
 from .suite import Suite, generate_suite, parametrize, read_suite, write_suite
 from .table import spec
@@ -29,6 +30,7 @@ __all__ = [
     "assert_close",
     "generate_suite",
     "judge",
+    "node_by_node",
     "operator_case",
     "parametrize",
     "read_suite",

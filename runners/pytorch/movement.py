@@ -1,9 +1,13 @@
 """Operators that copy, select or sort elements."""
 
+import math
+
 import torch
 import torch.nn.functional as F
 from call import Call, Operator, Outputs
 from torch import Tensor
+
+from dmlref import Unsupported
 
 
 def slice_by_counts(call: Call) -> Tensor:
@@ -58,9 +62,17 @@ def top_k(call: Call) -> Outputs:
     }
 
 
+def sequence(call: Call) -> Tensor:
+    tensor = call["OutputTensor"]
+    if "FLOAT" in tensor["DataType"] or "64" in tensor["DataType"]:
+        raise Unsupported("sequences of floats and of 64-bit integers")
+    return torch.arange(math.prod(tensor["Sizes"]), device=call.device) * call["ValueDelta"] + call["ValueStart"]
+
+
 OPERATORS: dict[str, Operator] = {
     "DEPTH_TO_SPACE": depth_to_space,
     "DEPTH_TO_SPACE1": depth_to_space,
+    "FILL_VALUE_SEQUENCE": sequence,
     "GATHER": lambda call: call.input().index_select(call["Axis"], indices(call).flatten()),
     "GATHER_ELEMENTS": lambda call: call.input().gather(call["Axis"], indices(call)),
     "JOIN": join,

@@ -53,6 +53,7 @@ def main() -> None:
     switches = ", TF32" * arguments.tf32 + ", fast accumulation" * arguments.fast_accumulation
     backend = f"PyTorch {torch.__version__}, {processor}{switches}"
 
+    @dmlref.node_by_node
     def run(case: dmlref.Case) -> object:
         if case.operator not in OPERATORS:
             raise dmlref.Unsupported("the runner lacks this operator")

@@ -4,7 +4,6 @@ A model computes what the case's operators do by ONNX's own rules. A case for wh
 """
 
 import functools
-import graphlib
 import math
 from collections.abc import Callable
 from typing import NamedTuple
@@ -15,7 +14,7 @@ import onnx
 from dmlref.arrays import Array, Json, buffer_length, strides_of, view_of
 from dmlref.case import Case, by_slot, list_fields, tensors_of
 from dmlref.errors import Unsupported
-from dmlref.files import ValuesReader
+from dmlref.nodes import Node, constants_of, nodes_in_order
 
 from ..backends import Backend
 from . import elementwise, layers, movement, quantized, reduction, sequences  # noqa: F401
@@ -86,29 +85,22 @@ def add_single(writer: Writer, case: Case) -> dict[str, Value]:
 
 
 def add_graph(writer: Writer, case: Case) -> dict[str, Value]:
-    nodes = {node["name"]: node for node in case.graph["nodes"]}
-    edges = {name: by_slot(node.get("inputs", {}), list_fields(node.get("desc", {}))) for name, node in nodes.items()}
+    constants = constants_of(case)
     # The tensor desc and the value of each node's outputs, by the names that edges use.
     made: dict[str, tuple[Json, Value]] = {}
 
-    def maker(source: str) -> str:
-        return source if source in nodes or source in case.inputs else source.rpartition(".")[0]
-
-    def read(reader: str, slot: str, compact: bool) -> Value:
-        source, tensor = edges[reader][slot], tensors_of(nodes[reader]["desc"])[slot]
+    def read(reader: Node, slot: str, compact: bool) -> Value:
+        source, tensor = reader.edges[slot], tensors_of(reader.desc)[slot]
         if source in made:
             return reinterpreted(writer, *made[source], tensor, compact)
-        constant = None if source in case.inputs else nodes[source]["constant"]
-        buffer = ValuesReader()(constant["values"], constant["DataType"]) if constant else case.inputs[source]
-        if (constant or case.tensor(source))["DataType"] != tensor["DataType"]:
+        dtype, buffer = constants.get(source) or (case.tensor(source)["DataType"], case.inputs[source])
+        if dtype != tensor["DataType"]:
             raise Unsupported("an edge changes its type")
-        return given(writer, buffer, tensor, compact, bool(constant) or is_weight(writer, tensor))
+        return given(writer, buffer, tensor, compact, source in constants or is_weight(writer, tensor))
 
-    sorter = graphlib.TopologicalSorter({name: list(map(maker, edges[name].values())) for name in nodes})
-    for name in (name for name in sorter.static_order() if "desc" in nodes.get(name, {})):
-        operator, desc = nodes[name]["type"].removeprefix("DML_OPERATOR_"), nodes[name]["desc"]
-        for slot, value in add_operator(writer, operator, desc, functools.partial(read, name)).items():
-            made[name] = made[f"{name}.{slot}"] = (tensors_of(desc)[slot], value)
+    for node in nodes_in_order(case):
+        for slot, value in add_operator(writer, node.operator, node.desc, functools.partial(read, node)).items():
+            made |= dict.fromkeys(node.names_of(slot), (tensors_of(node.desc)[slot], value))
     return {name: made[source][1] for name, source in case.graph["outputs"].items()}
 
 
