@@ -2,6 +2,7 @@
 
 #include "backends/backend.h"
 
+#include <algorithm>
 #include <deque>
 
 namespace dmlref::conformance {
@@ -19,11 +20,10 @@ public:
         const Buffer& actual = outputs_.at(name);
         const Buffer* given = initialValues(case_, name);
         // Only a backend that dmlref drove itself started from poison, and it matters only where some is left.
-        bool hasPoison = false;
-        for (Index offset = 0; given == nullptr && !hasPoison && offset < actual.count; ++offset) {
-            hasPoison = actual.at(offset).bits == poisonAt(actual.type, offset).bits;
-        }
-        if (given == nullptr && !hasPoison) {
+        const auto end = actual.bytes.begin() + bytesOf(actual.type, actual.count);
+        const bool isInBytes = bitsOf(actual.type) >= 8;
+        if (given == nullptr && isInBytes &&
+            std::search_n(actual.bytes.begin(), end, bitsOf(actual.type) / 8, poison) == end) {
             return {actual.bytes, {}, false};
         }
         std::vector<std::byte>& initial =

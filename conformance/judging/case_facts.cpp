@@ -2,6 +2,7 @@
 
 #include "format/case_file.h"
 #include "format/json_text.h"
+#include "simd/transfer.h"
 
 #include <algorithm>
 #include <cmath>
@@ -108,11 +109,14 @@ std::string sampleOf(const format::Buffer& buffer) {
     double lowest = INFINITY;
     double highest = -INFINITY;
     Index nans = 0;
-    for (Index offset = 0; offset < buffer.count; ++offset) {
-        const auto value = buffer.at(offset).as<double>();
-        lowest = std::fmin(lowest, value);
-        highest = std::fmax(highest, value);
-        nans += std::isnan(value) ? 1 : 0;
+    const Tensor values = Tensor::over(buffer.bytes.data(), buffer.type, {buffer.count});
+    const simd::Scratch<double> memory(simd::blockLength);
+    for (Index first = 0; first < buffer.count; first += simd::blockLength) {
+        const simd::Block<double> block = memory.first(std::min(simd::blockLength, buffer.count - first));
+        simd::read(values, first, block);
+        lowest = std::fmin(lowest, simd::minimum(block));
+        highest = std::fmax(highest, simd::maximum(block));
+        nans += std::count_if(block.begin(), block.end(), [](double value) { return std::isnan(value); });
     }
     return fmt::format("{}, ... ({} values{}{})", text, buffer.count,
                        nans < buffer.count ? fmt::format(" from {:.4g} to {:.4g}", lowest, highest) : "",

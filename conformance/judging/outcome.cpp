@@ -19,11 +19,13 @@ HeatMap heatMapOf(std::span<const float> errorOverBound, const std::vector<Index
     const Index rows = std::ssize(errorOverBound) / lastSize;
     HeatMap map{std::min(rows, mostRows), std::min(lastSize, mostColumns), axis};
     map.cells.resize(map.rows * map.columns);
-    for (Index position = 0; position < rows * lastSize; ++position) {
-        const Index row = position / lastSize * map.rows / rows;
-        const Index column = position % lastSize * map.columns / lastSize;
-        float& cell = map.cells[row * map.columns + column];
-        cell = std::max(cell, errorOverBound[position]);
+    for (Index row = 0; row < rows; ++row) {
+        const auto line = errorOverBound.begin() + row * lastSize;
+        for (Index column = 0; column < map.columns; ++column) {
+            float& cell = map.cells[row * map.rows / rows * map.columns + column];
+            cell = std::max(cell, *std::max_element(line + ceilDivide(column * lastSize, map.columns),
+                                                    line + ceilDivide((column + 1) * lastSize, map.columns)));
+        }
     }
     return map;
 }

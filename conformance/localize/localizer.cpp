@@ -5,8 +5,11 @@
 #include "localize/bisect.h"
 #include "localize/node_verdicts.h"
 #include "localize/part_judge.h"
+#include "simd/transfer.h"
 
 #include <algorithm>
+#include <cmath>
+#include <utility>
 
 namespace dmlref::conformance {
 namespace {
@@ -32,11 +35,32 @@ bool agree(const Values& some, const Values& all) {
 
 constexpr auto everything = [](GraphSource) { return true; };
 
+/// Whether nothing but the oracle's limits can count against a result.
+bool hasOnlyValuesToJudge(const Case& testCase, const Result& result) {
+    const auto isWritten = [&](const GraphOutput& output) {
+        return result.outputs.contains(output.name) && result.outputs.at(output.name).ignored.empty();
+    };
+    return testCase.expected.empty() && result.error.empty() && result.unsupported.empty() && result.overruns.empty() &&
+           std::all_of(testCase.graph->outputs.begin(), testCase.graph->outputs.end(), isWritten);
+}
+
+bool areFinite(const Values& values) {
+    return std::all_of(values.begin(), values.end(), [](const auto& value) {
+        const format::Buffer& buffer = value.second;
+        const auto numbers = simd::readAll<double>(Tensor::over(buffer.bytes.data(), buffer.type, {buffer.count}));
+        return std::isfinite(simd::sum(numbers));
+    });
+}
+
 class GraphSearch {
 public:
-    GraphSearch(const Case& testCase, const Result& result, const Outcome& whole, Judge& judge, Backend* backend)
-        : case_(testCase), result_(result), whole_(whole), parts_(testCase), judge_(parts_, judge, backend, whole),
-          hasBackend_(backend != nullptr), verdicts_(parts_, whole) {}
+    /// Without `whole`, the graph is judged from end to end only if its nodes leave the verdict open.
+    GraphSearch(const Case& testCase, const Result& result, std::optional<Outcome> whole, Judge& judge,
+                Backend* backend, std::optional<Values> reference = {})
+        : case_(testCase), result_(result), isWholeJudged_(whole.has_value()),
+          whole_(whole ? std::move(*whole) : Outcome::of(testCase)), parts_(testCase),
+          judge_(parts_, judge, backend, whole_), hasBackend_(backend != nullptr), verdicts_(parts_, whole_),
+          reference_(std::move(reference)) {}
 
     Finding run() {
         readOwnValues();
@@ -45,10 +69,19 @@ public:
         } else if (hasBackend_) {
             judgeAlone();
         } else {
+            judgeWhole();
             return {whole_};
         }
-        if (!verdicts_.hasBlamed() && own_ && hasBackend_ && !agree(*own_, shown_)) {
+        const bool isShownRun = own_ && agree(*own_, shown_);
+        if (!verdicts_.hasBlamed() && own_ && hasBackend_ && !isShownRun) {
             judgeFusions();
+        }
+        const bool nodesPass = !verdicts_.hasBlamed() && isShownRun && verdicts_.allPass();
+        if (!verdicts_.hasBlamed() && (!nodesPass || verdicts_.anyEstimated())) {
+            judgeWhole();
+        }
+        if (nodesPass && whole_.status == Status::Pass) {
+            verdicts_.passByNodes(false);
         }
         if (!verdicts_.hasBlamed() && verdicts_.isAmiss()) {
             settleWhole();
@@ -63,6 +96,13 @@ public:
     }
 
 private:
+    void judgeWhole() {
+        if (!std::exchange(isWholeJudged_, true)) {
+            whole_ = judge_.judge(parts_.whole(), result_);
+            verdicts_.adoptWhole();
+        }
+    }
+
     const Values& reference() {
         if (!reference_) {
             reference_ = referenceValues(case_);
@@ -344,7 +384,8 @@ private:
 
     const Case& case_;
     const Result& result_;
-    const Outcome& whole_;
+    bool isWholeJudged_;
+    Outcome whole_;
     const GraphParts parts_;
     PartJudge judge_;
     const bool hasBackend_;
@@ -370,6 +411,14 @@ Finding judgeAndLocalize(const Case& testCase, Result result, Judge& judge, Back
     const bool isFromReference = backend != nullptr && backend->isReference();
     if (!testCase.graph || !testCase.error.empty()) {
         return {judge.judge(testCase, std::move(result), isFromReference)};
+    }
+    // The limits from end to end cost the most, and say the least. They do name an overflow in the model.
+    if (hasOnlyValuesToJudge(testCase, result) && !judge.options().exact &&
+        (backend != nullptr || result.outputs.size() > testCase.graph->outputs.size())) {
+        requireInputs(testCase);
+        if (Values reference = referenceValues(testCase); areFinite(reference)) {
+            return GraphSearch(testCase, result, std::nullopt, judge, backend, std::move(reference)).run();
+        }
     }
     const Outcome whole = judge.judge(testCase, result, isFromReference);
     if (whole.failure == Failure::NoResult) {

@@ -16,6 +16,8 @@ public:
     bool allPass() const { return passing_.size() == parts_.operators().size(); }
     bool anyEstimated() const { return anyEstimated_; }
 
+    /// Once the outcome from end to end has changed.
+    void adoptWhole() { outcome_ = whole_; }
     /// These three replace the outcome from end to end. `how` ends in the place for "the subgraph of 2 nodes (a, b)".
     void blame(Index node, Outcome failure);
     void blame(Index node, const Nodes& subgraph, std::string_view how, Outcome failure);

@@ -37,6 +37,8 @@ enum class Allowance {
     FixedPointWeights,
 };
 
+inline constexpr int allowanceCount = static_cast<int>(Allowance::FixedPointWeights) + 1;
+
 /// By Allowance: "operands=tf32".
 std::span<const char* const> allowanceNames();
 

@@ -40,6 +40,9 @@ Arithmetic::Arithmetic(Allowances allowances, DataType type, bool hasNarrowOpera
     productAccumulator = *coarsest(accumulator, allowed, {{AccumulatorFloat8Unit, float8Unit}});
     intermediates = coarsest(stored, allowed, {{IntermediatesFloat16, float16}, {IntermediatesBfloat16, bfloat16}});
     partials = coarsest({}, allowed, {{PartialsFloat16, float16}, {PartialsBfloat16, bfloat16}});
+    const NumberFormat aroundSums = coarserOf(steps, partials.value_or(steps));
+    narrowestInSums = coarserOf(accumulator, aroundSums);
+    narrowestInProducts = coarserOf(productAccumulator, aroundSums);
     operands = coarsest({}, allowed,
                         {{OperandsTf32x3, tf32x3},
                          {OperandsTf32, tf32},
@@ -48,6 +51,14 @@ Arithmetic::Arithmetic(Allowances allowances, DataType type, bool hasNarrowOpera
                          {OperandsFloat8E4m3, float8E4m3},
                          {OperandsFloat8E5m2, float8E5m2}});
     hasMatrixUnits = stored || hasNarrowOperands || operands;
+}
+
+Allowances Arithmetic::askedAbout() const {
+    Allowances asked;
+    for (int index = 0; index < allowanceCount; ++index) {
+        asked = wasAsked_[index] ? asked | Allowances{static_cast<Allowance>(index)} : asked;
+    }
+    return asked;
 }
 
 const Arithmetic& plainFloat32() {

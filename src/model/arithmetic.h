@@ -4,6 +4,8 @@
 #include "core/number_format.h"
 #include "model/allowances.h"
 
+#include <array>
+#include <atomic>
 #include <optional>
 
 namespace dmlref::model {
@@ -21,16 +23,26 @@ struct Arithmetic {
     std::optional<NumberFormat> operands;
     /// The parts of a split sum may be stored in this.
     std::optional<NumberFormat> partials;
+    /// The least precision and range among the steps, the accumulator and the partials.
+    NumberFormat narrowestInSums;
+    NumberFormat narrowestInProducts;
     /// Whether a matrix product may run on matrix units, whose accumulators truncate.
     bool hasMatrixUnits = false;
 
     /// `type` decides how the operator computes. With `hasNarrowOperands`, it multiplies a tensor of a narrow type.
     Arithmetic(Allowances allowances, DataType type, bool hasNarrowOperands = false);
 
-    bool allows(Allowance allowance) const { return allowed.has(allowance); }
+    bool allows(Allowance allowance) const {
+        if (const std::atomic_ref note(wasAsked_[static_cast<int>(allowance)]); !note.load(std::memory_order_relaxed)) {
+            note.store(true, std::memory_order_relaxed);
+        }
+        return allowed.has(allowance);
+    }
+    /// The allowances that a definition has asked about. Of those that are no formats, no other can change its limits.
+    Allowances askedAbout() const;
     /// Direct3D lets minimum-precision arithmetic truncate, and flush its subnormals.
     bool hasNarrowSteps() const { return steps.epsilon > float32.epsilon; }
-    bool truncatesSteps() const { return hasNarrowSteps() || allows(Allowance::Truncation); }
+    bool truncatesSteps() const { return hasNarrowSteps() || allowed.has(Allowance::Truncation); }
     /// Whether a sum can stall or overflow where a float32 one would not.
     bool hasNarrowSums() const { return hasNarrowSteps() || productAccumulator.epsilon > float32.epsilon || partials; }
 
@@ -42,6 +54,9 @@ struct Arithmetic {
     double underflow(const NumberFormat& format) const {
         return flushes(format) ? format.smallestNormal : format.smallestSubnormal();
     }
+
+private:
+    mutable std::array<bool, allowanceCount> wasAsked_{};
 };
 
 /// For coordinates and scales, which are float32 whatever the backend declares.

@@ -1,3 +1,4 @@
+// The operations that run for every element are flattened, which keeps their numbers in registers.
 #include "model/estimate.h"
 
 namespace dmlref::model {
@@ -14,23 +15,19 @@ Error conversionError(const Estimate& x, const NumberFormat& format, bool flushe
     return isHeld ? flush : flush + Error::narrowing(format.ulp(x.reach()));
 }
 
-/// Makes x an operand. A value that may have overflowed on its way here can lead to anything.
-void prepare(Estimate& x, const Arithmetic* arithmetic) {
+/// x as an operand. A value that may have overflowed on its way here can lead to anything.
+Estimate prepared(Estimate x, const Arithmetic* arithmetic) {
     if (arithmetic == nullptr) {
-        return;
+        return x;
     }
     if (x.arithmetic == nullptr) {
         x = {x.value, x.error + conversionError(x, arithmetic->steps, arithmetic->hasNarrowSteps()), arithmetic};
     }
-    if (mayOverflow(x, arithmetic->steps)) {
-        x.error = Error::unbounded();
-    }
+    return mayOverflow(x, arithmetic->steps) ? x.unbounded() : x;
 }
 
-void prepare(Estimate& a, Estimate& b) {
-    const Arithmetic* arithmetic = a.arithmetic != nullptr ? a.arithmetic : b.arithmetic;
-    prepare(a, arithmetic);
-    prepare(b, arithmetic);
+Estimate preparedFor(const Estimate& x, const Estimate& other) {
+    return prepared(x, x.arithmetic != nullptr ? x.arithmetic : other.arithmetic);
 }
 
 /// Settles the error of a special value, and adds that of underflow to a tiny one.
@@ -88,19 +85,14 @@ Error conversionError(const Estimate& x, const NumberFormat& format) {
     return conversionError(x, format, x.arithmetic != nullptr && x.arithmetic->flushes(format));
 }
 
-Estimate given(double value, const Arithmetic& arithmetic, const Error& error) {
-    Estimate x{value, error, nullptr};
+[[gnu::flatten]] Estimate given(double value, const Arithmetic& arithmetic, const Error& error) {
     // What an earlier node hands on is a float32 at the widest.
-    const bool isHeld = !x.isExact() || arithmetic.steps.rounded(value) == value;
-    if (isHeld && !arithmetic.hasNarrowSteps()) {
-        x.arithmetic = &arithmetic;
-    } else {
-        prepare(x, &arithmetic);
-    }
-    return x;
+    const bool isHeld = error.worst != 0 || arithmetic.steps.rounded(value) == value;
+    return isHeld && !arithmetic.hasNarrowSteps() ? Estimate{value, error, &arithmetic}
+                                                  : prepared({value, error, nullptr}, &arithmetic);
 }
 
-Estimate narrowed(const Estimate& x, const NumberFormat& format) {
+[[gnu::flatten]] Estimate narrowed(const Estimate& x, const NumberFormat& format) {
     return mayOverflow(x, format) ? x.unbounded() : x.withError(independently(x.error, conversionError(x, format)));
 }
 
@@ -108,13 +100,9 @@ Estimate narrowed(const Estimate& x) {
     return x.arithmetic->intermediates ? narrowed(x, *x.arithmetic->intermediates) : x;
 }
 
-Estimate operator-(Estimate x) {
-    x.value = -x.value;
-    return x;
-}
-
-Estimate operator+(Estimate a, Estimate b) {
-    prepare(a, b);
+[[gnu::flatten]] Estimate operator+(const Estimate& left, const Estimate& right) {
+    const Estimate a = preparedFor(left, right);
+    const Estimate b = preparedFor(right, left);
     const double sum = a.value + b.value;
     if (!std::isfinite(sum)) {
         return special(sum, a, b, false);
@@ -125,12 +113,13 @@ Estimate operator+(Estimate a, Estimate b) {
     return rounded({sum, (a.error + b.error).ofAnySign(), a.arithmetic});
 }
 
-Estimate operator-(const Estimate& a, const Estimate& b) {
-    return a + -b;
+[[gnu::flatten]] Estimate operator-(const Estimate& left, const Estimate& right) {
+    return left + -right;
 }
 
-Estimate operator*(Estimate a, Estimate b) {
-    prepare(a, b);
+[[gnu::flatten]] Estimate operator*(const Estimate& left, const Estimate& right) {
+    const Estimate a = preparedFor(left, right);
+    const Estimate b = preparedFor(right, left);
     const double product = a.value * b.value;
     if (!std::isfinite(product)) {
         return special(product, a, b, true);
@@ -147,8 +136,9 @@ double reciprocalError(const Arithmetic& arithmetic) {
 }
 
 /// As a reciprocal and a multiplication.
-Estimate operator/(Estimate a, Estimate b) {
-    prepare(a, b);
+[[gnu::flatten]] Estimate operator/(const Estimate& left, const Estimate& right) {
+    const Estimate a = preparedFor(left, right);
+    const Estimate b = preparedFor(right, left);
     const double quotient = a.value / b.value;
     if (!std::isfinite(quotient) || std::isinf(b.value)) {
         return special(quotient, a, b, true);
@@ -174,7 +164,8 @@ Estimate scaledDown(const Estimate& a, const Estimate& b) {
 }
 
 Estimate max(Estimate a, Estimate b) {
-    prepare(a, b);
+    a = preparedFor(a, b);
+    b = preparedFor(b, a);
     if (std::isnan(a.value) || std::isnan(b.value)) {
         return {std::fmax(a.value, b.value), Error::unbounded(), a.arithmetic};
     }
@@ -190,7 +181,8 @@ Estimate min(const Estimate& a, const Estimate& b) {
 }
 
 Estimate ifAbove(Estimate x, Estimate threshold, const Estimate& then, const Estimate& otherwise) {
-    prepare(x, threshold);
+    x = preparedFor(x, threshold);
+    threshold = preparedFor(threshold, x);
     Estimate result = x.value > threshold.value ? then : otherwise;
     result.arithmetic = x.arithmetic;
     const double doubt = x.limit() + threshold.limit();
@@ -200,8 +192,9 @@ Estimate ifAbove(Estimate x, Estimate threshold, const Estimate& then, const Est
     return result;
 }
 
-Estimate approximate(RealFunction function, Estimate x, double relative, double absolute) {
-    prepare(x, x.arithmetic);
+[[gnu::flatten]] Estimate approximate(RealFunction function, const Estimate& argument, double relative,
+                                      double absolute) {
+    const Estimate x = prepared(argument, argument.arithmetic);
     Estimate y{function(x.value), {}, x.arithmetic};
     if (x.limit() > 0) {
         // The slope of the secant, which unlike the derivative also holds for large errors.

@@ -55,11 +55,13 @@ Estimate narrowed(const Estimate& x, const NumberFormat& format);
 /// The same, between two stages of an operator.
 Estimate narrowed(const Estimate& x);
 
-Estimate operator-(Estimate x);
-Estimate operator+(Estimate a, Estimate b);
-Estimate operator-(const Estimate& a, const Estimate& b);
-Estimate operator*(Estimate a, Estimate b);
-Estimate operator/(Estimate a, Estimate b);
+inline Estimate operator-(const Estimate& x) {
+    return {-x.value, x.error, x.arithmetic};
+}
+Estimate operator+(const Estimate& left, const Estimate& right);
+Estimate operator-(const Estimate& left, const Estimate& right);
+Estimate operator*(const Estimate& left, const Estimate& right);
+Estimate operator/(const Estimate& left, const Estimate& right);
 
 /// a / b, where a divisor that is a power of two only changes the exponent.
 Estimate scaledDown(const Estimate& a, const Estimate& b);
@@ -74,7 +76,7 @@ Estimate ifAbove(Estimate x, Estimate threshold, const Estimate& then, const Est
 using RealFunction = FunctionRef<double(double)>;
 
 /// A continuous function of x, whose own error at a result y is at most absolute + relative * |y|.
-Estimate approximate(RealFunction function, Estimate x, double relative, double absolute = 0);
+Estimate approximate(RealFunction function, const Estimate& argument, double relative, double absolute = 0);
 
 /// A function with jumps, such as floor, that is itself exact.
 Estimate stepwise(RealFunction function, const Estimate& x);

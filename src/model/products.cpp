@@ -40,7 +40,16 @@ double grainOfLine(Block<double> values, double largest) {
 
 ScratchMatrix<double> multiplyLines(const Matrix<double>& a, const Matrix<double>& b) {
     ScratchMatrix<double> product(a.rows, b.rows);
-    simd::Multiplier<double>().multiply({a.tensor()}, {b.tensor().transposed()}, product);
+    if (std::min(a.rows, b.rows) > 2) {
+        simd::Multiplier<double>().multiply({a.tensor()}, {b.tensor().transposed()}, product);
+        return product;
+    }
+    // So few lines do not repay packing the others.
+    for (Index row = 0; row < a.rows; ++row) {
+        for (Index column = 0; column < b.rows; ++column) {
+            product.row(row)[column] = simd::dot(a.row(row), b.row(column));
+        }
+    }
     return product;
 }
 
@@ -63,8 +72,7 @@ void Lines::setError(Index line, Index k, const Error& error) {
 void Lines::finish(const Arithmetic& arithmetic) {
     for (Index line = 0; line < count(); ++line) {
         const Block<double> values = values_.row(line);
-        simd::assign(squares_.row(line), values);
-        squares_.row(line) *= values;
+        simd::combine(simd::Binary::Multiply, squares_.row(line), values, values);
         Facts& facts = facts_[line];
         facts.largest = std::sqrt(simd::maximum(squares_.row(line)));
         facts.nonzeros = static_cast<double>(length() - std::count(values.begin(), values.end(), 0.0));
@@ -164,7 +172,7 @@ Error ProductSums::ofCutting(const Terms& products, Index row, Index column) con
     return products.ofRoundingEach(cuts, epsilon) + Error::upTo(a.lost * b.largest + b.lost * a.largest);
 }
 
-Estimate ProductSums::at(Index row, Index column, const Epilogue& epilogue) const {
+[[gnu::flatten]] Estimate ProductSums::at(Index row, Index column, const Epilogue& epilogue) const {
     const double scale = epilogue.scale;
     const Estimate& addend = epilogue.addend;
     const bool joinsTheSum = scale != 0 && std::isfinite(scale) && addend.value != 0;

@@ -127,7 +127,7 @@ Error Terms::ofRoundingEach(double times, double relative) const {
             .proportional = times * relative * std::abs(sum)};
 }
 
-Estimate Terms::total(const Arithmetic& arithmetic, double scale) const {
+[[gnu::flatten]] Estimate Terms::total(const Arithmetic& arithmetic, double scale) const {
     const Estimate exact{sum, inherited, &arithmetic};
     if (!std::isfinite(sum) || !inherited.isBounded()) {
         return {sum * scale, inherited.isBounded() ? Error{} : Error::unbounded(), &arithmetic};
@@ -136,7 +136,7 @@ Estimate Terms::total(const Arithmetic& arithmetic, double scale) const {
         return exact * scale;
     }
     const NumberFormat& format = areProducts ? arithmetic.productAccumulator : arithmetic.accumulator;
-    const NumberFormat narrowest = coarserOf(coarserOf(format, arithmetic.steps), arithmetic.partials.value_or(format));
+    const NumberFormat& narrowest = areProducts ? arithmetic.narrowestInProducts : arithmetic.narrowestInSums;
     const double oneSided = (magnitude + std::abs(sum)) / 2;
     const double straying = std::max(squares - sum * sum / count, 0.0);
     const double peak = std::max(std::min(oneSided, std::abs(sum) + strayingPeak * std::sqrt(straying)), orders.peak);

@@ -10,6 +10,15 @@ std::uint64_t mixed(std::uint64_t bits) {
     return bits ^ (bits >> 31);
 }
 
+/// 1 for each bit that is set, and -1 for the others.
+constexpr auto signsOfNibbles = [] {
+    std::array<std::array<float, 4>, 16> signs{};
+    for (int bit = 0; bit < 64; ++bit) {
+        signs[bit / 4][bit % 4] = (bit / 4 >> bit % 4 & 1) != 0 ? 1 : -1;
+    }
+    return signs;
+}();
+
 } // namespace
 
 /// The signs depend on the value alone, as a real rounding error does. So repeated data repeats its errors.
@@ -17,8 +26,13 @@ void Traced::addRandom(double deviation) {
     const auto size = static_cast<float>(deviation);
     const std::uint64_t valueBits = std::bit_cast<std::uint32_t>(static_cast<float>(value));
     const std::uint64_t signs = mixed(valueBits << 32 | std::bit_cast<std::uint32_t>(size) >> 16);
-    for (int i = FirstRandom; i < sampleCount; ++i) {
-        samples[i] += size * static_cast<float>(static_cast<int>(signs >> i & 1) * 2 - 1);
+    static_assert(FirstRandom == 3);
+    samples[FirstRandom] += size * signsOfNibbles[signs & 15][FirstRandom];
+    for (int first = 4; first < sampleCount; first += 4) {
+        const std::array<float, 4> four = signsOfNibbles[signs >> first & 15];
+        for (int i = 0; i < 4; ++i) {
+            samples[first + i] += size * four[i];
+        }
     }
 }
 

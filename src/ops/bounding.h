@@ -23,7 +23,7 @@ struct Input {
     const model::Arithmetic* arithmetic;
 
     Error errorAt(Index offset) const { return errors == nullptr ? Error{} : errors[offset].unpacked(); }
-    Estimate load(Index offset) const { return given(tensor.load<double>(offset), *arithmetic, errorAt(offset)); }
+    Estimate load(Index offset) const { return given(numberAt(tensor, offset), *arithmetic, errorAt(offset)); }
     Estimate operator[](const Dims& coordinates) const { return load(tensor.offsetOf(coordinates)); }
 
     /// Another view of the same memory.

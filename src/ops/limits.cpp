@@ -7,31 +7,9 @@
 #include <cstring>
 
 namespace dmlref::ops {
-namespace {
 
 using model::Error;
 using model::Estimate;
-
-std::uint32_t packed(double size) {
-    const double ordered = std::isnan(size) ? INFINITY : std::max(size, 0.0);
-    return static_cast<std::uint32_t>((std::bit_cast<std::uint64_t>(std::abs(ordered)) + UINT32_MAX) >> 32);
-}
-
-double unpackedSize(std::uint32_t bits) {
-    return std::bit_cast<double>(std::uint64_t{bits} << 32);
-}
-
-} // namespace
-
-PackedError::PackedError(const Error& error)
-    : worst_(packed(error.limit())), systematic_(packed(error.systematic)), deviation_(packed(error.deviation)),
-      proportional_(packed(error.proportional)) {}
-
-Error PackedError::unpacked() const {
-    const Error error{unpackedSize(worst_), unpackedSize(systematic_), unpackedSize(deviation_),
-                      unpackedSize(proportional_)};
-    return error.isBounded() ? error : Error::unbounded();
-}
 
 Limits::Limits(DataType type, const Dims& sizes, DataType storage)
     : count_(sizes.product()), values_(roundUp(bytesOf(storage, count_), 8)), undefined_(count_), wanted_(count_),
@@ -46,8 +24,9 @@ void Limits::wantAll() {
 }
 
 void Limits::wantNone() {
-    for (Index i = nextWanted(0, count_); i < count_; i = nextWanted(i + 1, count_)) {
-        wanted_[i] = 0;
+    constexpr Index stretch = 256;
+    for (Index i = nextWanted(0, count_); i < count_; i = nextWanted(i + stretch, count_)) {
+        std::memset(wanted_.data() + i, 0, static_cast<std::size_t>(std::min(stretch, count_ - i)));
     }
 }
 
@@ -117,7 +96,7 @@ void Limits::defineRow(const Tensor& part, FunctionRef<Estimate(Index)> formula,
     });
 }
 
-void Limits::set(Index i, const Estimate& estimate) {
+[[gnu::flatten]] void Limits::set(Index i, const Estimate& estimate) {
     const double exact = exactAt(i);
     const bool areNumbers = std::isfinite(estimate.value) && std::isfinite(exact);
     const bool agree = areNumbers || estimate.value == exact || (std::isnan(estimate.value) && std::isnan(exact));
@@ -152,11 +131,6 @@ void Limits::allowAnyRounding(Index i, const Estimate& estimate) {
     } else {
         set(i, Error::unbounded());
     }
-}
-
-std::span<const Alternative> Limits::alternativesAt(Index i) const {
-    const auto found = alternatives_.find(i);
-    return found == alternatives_.end() ? std::span<const Alternative>() : found->second;
 }
 
 } // namespace dmlref::ops

@@ -7,6 +7,7 @@
 
 #include <atomic>
 #include <cstdlib>
+#include <cstring>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -14,16 +15,38 @@
 
 namespace dmlref::ops {
 
+/// Tensor::load, inline for the types of most true values and results.
+inline double numberAt(const Tensor& tensor, Index offset) {
+    const auto stored = [&](auto number) -> double {
+        std::memcpy(&number, tensor.data + offset * Index{sizeof number}, sizeof number);
+        return number;
+    };
+    return tensor.storage == DataType::Float64   ? stored(0.0)
+           : tensor.storage == DataType::Float32 ? stored(0.0F)
+                                                 : tensor.load<double>(offset);
+}
+
 /// An Error in half the memory, rounded up to 20 fraction bits. All zeros is no error.
 class PackedError {
 public:
     PackedError() = default;
-    explicit PackedError(const model::Error& error);
+    explicit PackedError(const model::Error& error)
+        : worst_(packed(error.limit())), systematic_(packed(error.systematic)), deviation_(packed(error.deviation)),
+          proportional_(packed(error.proportional)) {}
 
-    model::Error unpacked() const;
+    model::Error unpacked() const {
+        const model::Error error{sizeOf(worst_), sizeOf(systematic_), sizeOf(deviation_), sizeOf(proportional_)};
+        return error.isBounded() ? error : model::Error::unbounded();
+    }
     bool isZero() const { return worst_ == 0; }
 
 private:
+    static std::uint32_t packed(double size) {
+        const double ordered = std::isnan(size) ? INFINITY : std::max(size, 0.0);
+        return static_cast<std::uint32_t>((std::bit_cast<std::uint64_t>(std::abs(ordered)) + UINT32_MAX) >> 32);
+    }
+    static double sizeOf(std::uint32_t bits) { return std::bit_cast<double>(std::uint64_t{bits} << 32); }
+
     std::uint32_t worst_;
     std::uint32_t systematic_;
     std::uint32_t deviation_;
@@ -80,7 +103,7 @@ public:
     Index count() const { return count_; }
     /// Packed, and set up for the kernel to mark undefined elements.
     const Tensor& exact() const { return exact_; }
-    double exactAt(Index i) const { return exact_.load<double>(i); }
+    double exactAt(Index i) const { return numberAt(exact_, i); }
     bool isUndefined(Index i) const { return undefined_[i] != 0; }
 
     // ---- Which limits are wanted
@@ -118,7 +141,10 @@ public:
     model::Error errorAt(Index i) const { return isUndefined(i) ? model::Error::unbounded() : errors_[i].unpacked(); }
     const PackedError* errors() const { return errors_.data(); }
     /// Not while limits are being set.
-    std::span<const Alternative> alternativesAt(Index i) const;
+    std::span<const Alternative> alternativesAt(Index i) const {
+        const auto found = alternatives_.find(i);
+        return found == alternatives_.end() ? std::span<const Alternative>() : found->second;
+    }
 
     /// Makes the wanted elements exact again.
     void forgetWanted();

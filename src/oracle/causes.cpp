@@ -19,6 +19,7 @@ std::string positionsOf(Index count, Index axis, Index rank) {
 class Evidence {
 public:
     Evidence(const Comparison& output, const TensorVerdict& verdict) : output_(output) {
+        failing_.reserve(verdict.failing);
         for (Index i = 0; i < std::ssize(verdict.errorOverBound); ++i) {
             if (verdict.errorOverBound[i] > 1) {
                 failing_.push_back(i);
@@ -96,11 +97,14 @@ private:
     std::string bandAlong(Index axis) const {
         const Dims& sizes = output_.actual().sizes;
         const Index stride = packedStrides(sizes)[axis];
-        Index first = sizes[axis];
-        Index last = 0;
+        Index first = failing_.back() / stride % sizes[axis];
+        Index last = first;
         for (const Index i : failing_) {
             first = std::min(first, i / stride % sizes[axis]);
             last = std::max(last, i / stride % sizes[axis]);
+            if (last - first + 1 == sizes[axis]) {
+                return "";
+            }
         }
         const Index width = last - first + 1;
         const bool fillsBand = std::ssize(failing_) == output_.count() / sizes[axis] * width && width < sizes[axis];
@@ -119,8 +123,15 @@ private:
     std::string borders() const {
         const Dims& sizes = output_.actual().sizes;
         const Index firstAxis = sizes.size() > 2 ? 2 : 0;
+        Index deepest = INT32_MAX;
+        for (const Index size : sizes.from(firstAxis)) {
+            deepest = size > 1 ? std::min(deepest, (size + 1) / 2) : deepest;
+        }
         Index depth = 0;
         for (const Index i : failing_) {
+            if (depth >= deepest) {
+                return "";
+            }
             const Dims at = coordinatesOf(i, sizes);
             Index toEdge = INT32_MAX;
             for (Index axis = firstAxis; axis < sizes.size(); ++axis) {

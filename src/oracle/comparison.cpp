@@ -85,7 +85,7 @@ double limitOf(const ops::Limits& limits, Index i, bool isRounded) {
 
 Comparison::Comparison(ops::Limits& limits, const Tensor& actual, bool isRounded, std::vector<Index> sample)
     : limits_(limits), actual_(actual), isPacked_(actual.isPacked()), isRounded_(isRounded), sample_(std::move(sample)),
-      differs_(limits.count()) {
+      differs_(limits.count()), worst_(sample_.front()) {
     findDiffering();
 }
 
@@ -156,11 +156,11 @@ bool Comparison::isAlternative(Index i) const {
 }
 
 /// The largest legal distance from the true value, on the side where the element lies.
-double Comparison::limitAt(Index i) const {
+double Comparison::limitAt(Index i, const Miss& miss) const {
     const model::Error error = limits_.errorAt(i);
     const double exact = exactAt(i);
     const bool isExact = error.worst == 0 && formatOf(actual_.type).holds(exact);
-    double limit = isExact ? 0 : missAt(i).slack + error.limit();
+    double limit = isExact ? 0 : miss.slack + error.limit();
     // An alternative counts only once the element has reached it: the gap before it is not legal.
     for (const ops::Alternative& other : limits_.alternativesAt(i)) {
         const double actual = actualAt(i);
@@ -171,12 +171,12 @@ double Comparison::limitAt(Index i) const {
     return limit;
 }
 
-double Comparison::errorOverBound(Index i) const {
+[[gnu::flatten]] double Comparison::errorOverBound(Index i) const {
     if (differs_[i] == 0 || !limits_.errorAt(i).isBounded() || isAlternative(i)) {
         return 0;
     }
-    const double distance = missAt(i).distance;
-    return distance == 0 ? 0 : distance / limitAt(i);
+    const Miss miss = missAt(i);
+    return miss.distance == 0 ? 0 : miss.distance / limitAt(i, miss);
 }
 
 void Comparison::rate() {
@@ -186,17 +186,22 @@ void Comparison::rate() {
             // Narrowing must not move a ratio from above 1 to 1.
             ratios_[i] = ratio > 1 ? std::max(static_cast<float>(ratio), 1 + FLT_EPSILON) : static_cast<float>(ratio);
         });
+        findWorst();
     }
 }
 
-Index Comparison::worst() const {
-    return ratios_.empty() ? sample_.front() : std::max_element(ratios_.begin(), ratios_.end()) - ratios_.begin();
+void Comparison::findWorst() {
+    if (!ratios_.empty()) {
+        const float largest = simd::maximum(Block<float>(ratios_.data(), count()));
+        worst_ = std::find(ratios_.begin(), ratios_.end() - 1, largest) - ratios_.begin();
+    }
 }
 
 void Comparison::takeBetterOf(const Comparison& other) {
     for (Index i = 0; i < std::ssize(ratios_); ++i) {
         ratios_[i] = other.ratioAt(i) <= 1 ? std::min(ratios_[i], static_cast<float>(other.ratioAt(i))) : ratios_[i];
     }
+    findWorst();
     if (failsAsAWhole() && !other.failsAsAWhole()) {
         statistic_ = other.statistic_;
         rowDisagreement_ = other.rowDisagreement_;
@@ -223,7 +228,7 @@ ElementFacts Comparison::factsAt(Index i) const {
     const bool isOrdinary = facts.absoluteError > 0 && facts.absoluteError < INFINITY;
     facts.relativeError = facts.absoluteError / (isOrdinary ? std::abs(facts.exact) : 1);
     facts.ulpError = facts.absoluteError / (isOrdinary && isFloat(type) ? formatOf(type).ulp(facts.exact) : 1);
-    facts.limit = limitAt(i);
+    facts.limit = limitAt(i, missAt(i));
     facts.errorOverBound = ratioAt(i) > 1 ? errorOverBound(i) : ratioAt(i);
     return facts;
 }

@@ -29,8 +29,10 @@ public:
     const Tensor& actual() const { return actual_; }
     Index count() const { return limits_.count(); }
     std::span<const Index> sample() const { return sample_; }
+    /// The part of the sample whose limits are full ones. The others' are those of their moments.
+    std::vector<Index> studied;
 
-    double actualAt(Index i) const { return actual_.load<double>(offsetOfActual(i)); }
+    double actualAt(Index i) const { return ops::numberAt(actual_, offsetOfActual(i)); }
     double exactAt(Index i) const { return limits_.exactAt(i); }
     Index offsetOfActual(Index i) const { return isPacked_ ? i : actual_.offsetOf(coordinatesOf(i, actual_.sizes)); }
     Miss missAt(Index i) const;
@@ -48,7 +50,7 @@ public:
 
     /// ElementFacts::errorOverBound, as last rated.
     double ratioAt(Index i) const { return ratios_.empty() ? 0 : ratios_[i]; }
-    Index worst() const;
+    Index worst() const { return worst_; }
     /// An element passes if it does so in either comparison, and so does the whole tensor.
     void takeBetterOf(const Comparison& other);
     /// Makes the checks of the whole tensor, once the sample's limits are set.
@@ -61,7 +63,8 @@ public:
 
 private:
     void findDiffering();
-    double limitAt(Index i) const;
+    void findWorst();
+    double limitAt(Index i, const Miss& miss) const;
     double errorOverBound(Index i) const;
     ElementFacts factsAt(Index i) const;
 
@@ -73,6 +76,7 @@ private:
     ops::Zeroed<std::uint8_t> differs_;
     /// Empty while no element differs.
     std::vector<float> ratios_;
+    Index worst_;
     std::optional<Statistic> statistic_;
     double rowDisagreement_ = 0;
 };

@@ -22,6 +22,9 @@ Distance::Distance(const Comparison& comparison) {
     Index farAndTelling = 0;
     double shares = 0;
     comparison.forEachDiffering([&](Index i) {
+        if (std::abs(comparison.actualAt(i) - comparison.exactAt(i)) < meanFarShare / 100 * typical) {
+            return;
+        }
         const double excess = comparison.missAt(i).excess();
         const bool isBounded = limits.errorAt(i).isBounded();
         if (excess == 0 || comparison.isAlternative(i) || (isBounded && !isFloat(limits.type()))) {
@@ -44,6 +47,11 @@ Distance::Distance(const Comparison& comparison) {
         }
         isMostlyFar = far > telling - (typical > 0 ? farAndTelling : far);
     }
+}
+
+bool isFarAt(const Comparison& comparison, Index i) {
+    const double size = std::max(std::abs(comparison.exactAt(i)), typicalSizeOf(comparison));
+    return comparison.missAt(i).excess() > farShare * size;
 }
 
 } // namespace dmlref::oracle

@@ -16,4 +16,6 @@ struct Distance {
     bool isMostlyFar = false;
 };
 
+bool isFarAt(const Comparison& comparison, Index i);
+
 } // namespace dmlref::oracle

@@ -32,22 +32,57 @@ void Examination::rate(Depth depth, FunctionRef<void(Comparison&)> want) {
     }
 }
 
-void Examination::rateSample() {
-    rate(Depth::Orders, [](Comparison& output) {
+void Examination::rateInSample(Depth depth, FunctionRef<bool(const Comparison&, Index position)> isChosen) {
+    rate(depth, [&](Comparison& output) {
         output.limits().wantsRows = true;
-        output.limits().rowMembers.clear();
-        for (const Index i : output.sample()) {
-            output.limits().want(i);
+        for (Index position = 0; position < std::ssize(output.sample()); ++position) {
+            if (isChosen(output, position)) {
+                output.limits().want(output.sample()[position]);
+                if (depth == Depth::Orders) {
+                    output.studied.push_back(output.sample()[position]);
+                }
+            }
         }
     });
     for (Comparison& output : outputs_) {
         output.limits().wantsRows = false;
-        output.rateSample();
     }
 }
 
+void Examination::rateSample() {
+    for (Comparison& output : outputs_) {
+        output.limits().rowMembers.clear();
+        output.studied.clear();
+    }
+    rateInSample(Depth::Orders, [](const Comparison&, Index) { return true; });
+    std::for_each(outputs_.begin(), outputs_.end(), std::mem_fn(&Comparison::rateSample));
+}
+
+void Examination::rateSampleQuickly() {
+    const auto isStudied = [](const Comparison& output, Index position) {
+        return std::ssize(output.sample()) < fullSample || position / sampleRunLength % 8 == 3;
+    };
+    if (!limits_.endsInProducts()) {
+        return rateSample();
+    }
+    for (Comparison& output : outputs_) {
+        output.limits().rowMembers.clear();
+    }
+    rateInSample(Depth::Orders, isStudied);
+    rateInSample(Depth::Moments, std::not_fn(isStudied));
+    std::for_each(outputs_.begin(), outputs_.end(), std::mem_fn(&Comparison::rateSample));
+    if (anyFails() && !isSampleStudied()) {
+        rateSample();
+    }
+}
+
+bool Examination::isSampleStudied() const {
+    return std::all_of(outputs_.begin(), outputs_.end(),
+                       [](const Comparison& output) { return output.studied.size() == output.sample().size(); });
+}
+
 void Examination::rateRest() {
-    // The sample's limits are full ones, so it tells about how many elements really fail.
+    // Where the sample fails, its limits are full ones, so it tells about how many elements really fail.
     Index expected = 0;
     bool isCertain = false;
     for (const Comparison& output : outputs_) {
@@ -81,8 +116,12 @@ bool Examination::anyFails() const {
 
 Examination examine(GraphLimits& limits, std::span<const Tensor> actual) {
     Examination examination(limits, actual);
-    examination.rateSample();
+    examination.rateSampleQuickly();
     examination.rateRest();
+    // The search for a cause starts from the sample's full limits.
+    if (examination.anyFails() && !examination.isSampleStudied()) {
+        examination.rateSample();
+    }
     return examination.anyFails() && limits.studyEarlierNodes() ? examine(limits, actual) : std::move(examination);
 }
 

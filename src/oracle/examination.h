@@ -16,17 +16,25 @@ public:
     std::span<Comparison> outputs() { return outputs_; }
     std::span<const Comparison> outputs() const { return outputs_; }
 
+    /// With its full limits.
     void rateSample();
+    /// The same verdict for less: the orders of a product's sums are studied for a few runs, which give the figures,
+    /// and for the others only if they fail without.
+    void rateSampleQuickly();
     /// After the sample, all other elements that differ.
     void rateRest();
 
     bool anyFails() const;
+    bool isSampleStudied() const;
     /// False when a failure was certain, and many elements were then held to the smaller limits of their moments alone.
     bool hasExactCounts() const { return hasExactCounts_; }
 
 private:
     /// Rates the elements that `want` asks for.
     void rate(model::Depth depth, FunctionRef<void(Comparison&)> want);
+
+    /// Rates elements of the sample, and asks how their rows hang together.
+    void rateInSample(model::Depth depth, FunctionRef<bool(const Comparison&, Index position)> isChosen);
 
     GraphLimits& limits_;
     std::vector<Comparison> outputs_;

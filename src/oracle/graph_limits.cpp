@@ -44,15 +44,14 @@ void requireBufferSize(const Slot& slot, Index bytes) {
 }
 
 std::vector<Index> sampleOf(Index count, Index runs) {
-    constexpr Index length = 32;
     std::vector<Index> sample;
     for (Index run = 0; run < runs; ++run) {
         const Index begin = count * run / runs;
         const Index room = count * (run + 1) / runs - begin;
         // At a place in its stretch that no period of the tensor follows; the last run ends with the tensor.
-        const Index slack = std::max<Index>(room - length, 0);
+        const Index slack = std::max<Index>(room - sampleRunLength, 0);
         const Index first = begin + (run == runs - 1 ? slack : run * 2654435761 % (slack + 1));
-        for (Index i = first; i < first + std::min(room, length); ++i) {
+        for (Index i = first; i < first + std::min(room, sampleRunLength); ++i) {
             sample.push_back(i);
         }
     }
@@ -117,6 +116,7 @@ void GraphLimits::boundEverything(Dispatch& dispatch, const OperatorDesc& desc) 
     }
     // A recurrent operator's moments say nothing about its steps.
     dispatch.bound(studies || ops::Definitions::of(desc.type()).isEstimate ? Depth::Orders : Depth::Moments);
+    askedAbout_ = askedAbout_ | dispatch.arithmetic().askedAbout();
     earlierNodesSum_ = earlierNodesSum_ || dispatch.work() == ops::Work::Sums;
     earlierNodesAreEstimates_ = earlierNodesAreEstimates_ || dispatch.isEstimate();
 }
@@ -214,9 +214,17 @@ bool GraphLimits::isRecurrentOutput(std::size_t index) const {
         .isEstimate;
 }
 
+bool GraphLimits::endsInProducts() const {
+    return std::all_of(last_.begin(), last_.end(), [&](const auto& entry) {
+        const ops::Definition& definition = ops::Definitions::of(problem_.graph.nodes[entry.first].desc->type());
+        return definition.multipliesMatrices && !definition.isEstimate;
+    });
+}
+
 void GraphLimits::bound(Depth depth) {
     for (const auto& entry : last_) {
         entry.second->bound(depth);
+        askedAbout_ = askedAbout_ | entry.second->arithmetic().askedAbout();
     }
 }
 

@@ -48,6 +48,10 @@ public:
     TypeSet types() const { return types_; }
     bool sums() const { return sums_; }
     bool multipliesMatrices() const { return multipliesMatrices_; }
+    /// Whether every output comes from a matrix product that is not recurrent.
+    bool endsInProducts() const;
+    /// Arithmetic::askedAbout, for all limits so far.
+    model::Allowances askedAbout() const { return askedAbout_; }
     /// Whether some sum may stall or overflow in a narrow accumulator.
     bool hasNarrowSums() const { return hasNarrowSums_; }
     bool isEstimate() const;
@@ -67,6 +71,7 @@ private:
 
     Index intermediateElements_ = 0;
     TypeSet types_ = 0;
+    model::Allowances askedAbout_;
     bool sums_ = false;
     bool earlierNodesSum_ = false;
     bool multipliesMatrices_ = false;
@@ -78,7 +83,10 @@ private:
 /// Throws InvalidArgument unless a buffer of this size holds the elements of a tensor.
 void requireBufferSize(const Slot& slot, Index bytes);
 
-/// About a thousand elements in short runs, spread over a tensor. They depend on nothing but its size.
-std::vector<Index> sampleOf(Index count, Index runs = 32);
+inline constexpr Index sampleRunLength = 32;
+inline constexpr Index fullSample = 1024;
+
+/// Elements in short runs, spread over a tensor. They depend on nothing but its size.
+std::vector<Index> sampleOf(Index count, Index runs = fullSample / sampleRunLength);
 
 } // namespace dmlref::oracle

@@ -36,7 +36,7 @@ bool likeCutOperands(const Pattern& pattern) {
 /// A kernel that works on one long row adds it in parallel, and so stays far below the limit of a serial sum. The
 /// row's elements then share one error. A lone number shows no such pattern: a lost term would look the same.
 bool likeNarrowAccumulator(const Pattern& pattern) {
-    return pattern.unevenness < 1.5 ? pattern.elements > 1 && pattern.within(0.0008, 0.004)
+    return pattern.unevenness < 1.5 ? pattern.elements > 1 && pattern.within(0.0003, 0.004)
                                     : pattern.within(0.001, 0.07) && pattern.isScattered();
 }
 
@@ -82,40 +82,48 @@ struct Shortcut {
     bool (*fits)(const Pattern&);
 };
 
-/// What backends are known to do. Of one kind the narrower comes first, and otherwise the more common.
-std::vector<Shortcut> shortcutsFor(const GraphLimits& limits) {
-    const bool multiplies = limits.multipliesMatrices();
-    const bool sums = limits.sums();
-    const bool isGraph = limits.intermediateElements() > 0;
-    const bool hasSteps = !sums || isGraph;
+/// What backends are known to do. Of one kind the narrower comes first, and otherwise the more common. `factor` is what
+/// all elements of some output are off by, if they agree on one.
+std::vector<Shortcut> shortcutsFor(const GraphLimits& limits, std::optional<double> factor) {
+    // Rounding leaves each element an error of its own. Cutting can shrink them all alike.
+    const bool mayRound = !factor;
+    const bool mayCut = !factor || *factor < 1;
+    const bool cutsProducts = mayCut && limits.multipliesMatrices();
+    const bool roundsProducts = mayRound && limits.multipliesMatrices();
+    const bool roundsSums = mayRound && limits.sums();
+    const bool hasSteps = !limits.sums() || limits.intermediateElements() > 0;
+    const bool roundsSteps = mayRound && hasSteps;
     const bool isBfloat16 = contains(limits.types(), DataType::Bfloat16);
     const bool isFloat32 = contains(limits.types(), DataType::Float32);
     const bool hasFloat8 = (limits.types() & typeSet({DataType::Float8E4m3fn, DataType::Float8E5m2})) != 0;
+    const auto method = [&](bool applies, model::Allowance allowance, bool (*fits)(const Pattern&)) {
+        return Shortcut{applies && limits.askedAbout().has(allowance), {allowance}, fits};
+    };
     std::vector<Shortcut> shortcuts{
-        {multiplies && hasFloat8, {AccumulatorFloat8Unit}, likeApproximation},
-        {multiplies && isFloat32, {OperandsTf32}, likeCutOperands},
-        {multiplies && isFloat32, {OperandsBfloat16}, likeCutOperands},
-        {true, {TanhGelu}, likeOtherFormula},
-        {sums, {AccumulatorFloat16}, likeNarrowAccumulator},
-        {multiplies, {Winograd2}, likeMixing},
-        {multiplies, {Winograd4}, likeMixing},
-        {multiplies, {Winograd6}, likeMixing},
-        {multiplies, {Fft}, likeMixing},
-        {multiplies && isFloat32, {OperandsTf32x3}, likeCutOperands},
-        {true, {ApproximateTanh}, likeApproximation},
-        {sums && (!multiplies || isGraph), {OnePassVariance}, likeCancellation},
-        {!multiplies, {FixedPointWeights}, likeMixing},
-        {hasSteps, {ApproximateExp}, likeCoarseFunction},
-        {hasSteps, {ApproximateDivision}, likeCoarseFunction},
+        {cutsProducts && hasFloat8, {AccumulatorFloat8Unit}, likeApproximation},
+        {cutsProducts && isFloat32, {OperandsTf32}, likeCutOperands},
+        {cutsProducts && isFloat32, {OperandsBfloat16}, likeCutOperands},
+        method(mayRound, TanhGelu, likeOtherFormula),
+        {roundsSums, {AccumulatorFloat16}, likeNarrowAccumulator},
+        method(mayRound, Winograd2, likeMixing),
+        method(mayRound, Winograd4, likeMixing),
+        method(mayRound, Winograd6, likeMixing),
+        method(mayRound, Fft, likeMixing),
+        {cutsProducts && isFloat32, {OperandsTf32x3}, likeCutOperands},
+        method(mayRound, ApproximateTanh, likeApproximation),
+        method(mayRound, OnePassVariance, likeCancellation),
+        method(mayRound, FixedPointWeights, likeMixing),
+        method(roundsSteps, ApproximateExp, likeCoarseFunction),
+        method(hasSteps, ApproximateDivision, likeCoarseFunction),
 
-        {multiplies, {PartialsFloat16}, likeFewRoundings},
-        {multiplies, {PartialsBfloat16}, likeFewRoundings},
-        {hasSteps && isFloat32, {IntermediatesFloat16}, likeFewRoundings},
-        {hasSteps && !isBfloat16, {IntermediatesBfloat16}, likeFewRoundings},
-        {true, {Truncation}, likeTruncation},
-        {hasSteps, {isBfloat16 ? StepsBfloat16 : StepsFloat16}, likeFewRoundings},
-        {sums && isBfloat16, {AccumulatorBfloat16}, likeSerialSum},
-        {sums && !isBfloat16, model::halfPrecision, likeSerialSum},
+        {roundsProducts, {PartialsFloat16}, likeFewRoundings},
+        {roundsProducts, {PartialsBfloat16}, likeFewRoundings},
+        {roundsSteps && isFloat32, {IntermediatesFloat16}, likeFewRoundings},
+        {roundsSteps && !isBfloat16, {IntermediatesBfloat16}, likeFewRoundings},
+        {mayCut, {Truncation}, likeTruncation},
+        {roundsSteps, {isBfloat16 ? StepsBfloat16 : StepsFloat16}, likeFewRoundings},
+        {roundsSums && isBfloat16, {AccumulatorBfloat16}, likeSerialSum},
+        {roundsSums && !isBfloat16, model::halfPrecision, likeSerialSum},
     };
     std::erase_if(shortcuts, [](const Shortcut& shortcut) { return !shortcut.applies; });
     // Each try runs a graph's earlier nodes again.
@@ -130,6 +138,8 @@ struct Failure {
     std::size_t output = 0;
     std::size_t graphOutput = 0;
     Index worst = 0;
+    /// How many times worse the very worst is.
+    double shortfall = 1;
     double worstDistance = 0;
     double worstLimit = 0;
     std::vector<double> sampleLimits;
@@ -143,6 +153,14 @@ struct Failure {
             ++graphOutput;
         }
         worst = all[output].worst();
+        // A recurrence is run up to the element, so an early one that is nearly as bad stands in.
+        const double largest = all[output].ratioAt(worst);
+        for (Index i = 0; limits.isRecurrentOutput(graphOutput) && i < worst; ++i) {
+            if (const double ratio = all[output].ratioAt(i); ratio > std::max(largest / 4, 1.0)) {
+                worst = i;
+                shortfall = largest / ratio;
+            }
+        }
         worstDistance = all[output].missAt(worst).distance;
         worstLimit = all[output].widthAt(worst);
         for (const Index i : all[output].sample()) {
@@ -150,6 +168,14 @@ struct Failure {
         }
     }
 };
+
+/// A shortcut touches all elements, so it does not take some far out and leave the whole sample within its limits.
+bool isConfined(const Comparison& output) {
+    const auto passes = [&](Index i) { return output.ratioAt(i) <= 1; };
+    const std::span<const Index> sample = output.sample();
+    return output.ratioAt(output.worst()) > 32 && !output.failsAsAWhole() && std::ssize(sample) == fullSample &&
+           std::all_of(sample.begin(), sample.end(), passes);
+}
 
 /// The worst element's error as a share of its new limit; nothing if the limit has not grown to hold it.
 std::optional<double> shareOfWorst(GraphLimits& limits, const Failure& failure) {
@@ -163,7 +189,7 @@ std::optional<double> shareOfWorst(GraphLimits& limits, const Failure& failure) 
     limits.bound(model::Depth::Orders);
     const double limit = limitOf(output, failure.worst, limits.roundsOutput(failure.graphOutput));
     const bool holds = limit > 1.05 * failure.worstLimit && limit >= failure.worstDistance && std::isfinite(limit);
-    return holds ? std::optional(failure.worstDistance / limit) : std::nullopt;
+    return holds ? std::optional(failure.shortfall * failure.worstDistance / limit) : std::nullopt;
 }
 
 /// Over the elements of the sample whose limits have grown.
@@ -196,11 +222,16 @@ std::optional<Pattern> patternOf(const Comparison& output, const Failure& failur
 
 std::string shortcutThatExplains(GraphLimits& limits, const Examination& examination, std::span<const Tensor> actual) {
     const Failure failure(limits, examination);
-    if (Distance(examination.outputs()[failure.output]).isFar) {
+    const Comparison& failing = examination.outputs()[failure.output];
+    if (isFarAt(failing, failing.worst()) || isConfined(failing)) {
         return "";
     }
+    std::optional<double> factor;
+    for (const Comparison& output : examination.outputs()) {
+        factor = factor ? factor : commonFactorOf(output);
+    }
     const Profile inForce = limits.profile();
-    for (const Shortcut& shortcut : shortcutsFor(limits)) {
+    for (const Shortcut& shortcut : shortcutsFor(limits, factor)) {
         limits.allow(inForce | Profile(shortcut.allowances));
         const std::optional<double> worstShare = shareOfWorst(limits, failure);
         // No typical error is larger than the worst one.
@@ -213,7 +244,7 @@ std::string shortcutThatExplains(GraphLimits& limits, const Examination& examina
         if (!again.anyFails() && pattern && shortcut.fits(*pattern)) {
             again.rateRest();
             if (!again.anyFails()) {
-                return limits.profile().text();
+                return Distance(again.outputs()[failure.output]).isFar ? "" : limits.profile().text();
             }
         }
     }

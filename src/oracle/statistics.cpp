@@ -1,6 +1,7 @@
 #include "oracle/statistics.h"
 
 #include <cstring>
+#include <map>
 
 namespace dmlref::oracle {
 namespace {
@@ -133,11 +134,41 @@ double rowDisagreementOf(const Comparison& comparison) {
     return largest;
 }
 
+std::optional<double> commonFactorOf(const Comparison& comparison) {
+    constexpr double mostChance = 0.05;
+    std::map<Index, Index> rowOf;
+    for (const ops::RowMember& member : comparison.limits().rowMembers) {
+        rowOf[member.element] = member.row;
+    }
+    double lowest = 0;
+    double highest = INFINITY;
+    // By row, or else by true value: how many times its limit the largest error is.
+    std::map<double, double> ratios;
+    for (const Index i : comparison.sample()) {
+        const double exact = comparison.exactAt(i);
+        if (const double doubt = comparison.widthAt(i) / std::abs(exact); std::isfinite(doubt + exact)) {
+            const double factor = comparison.actualAt(i) / exact;
+            lowest = std::max(lowest, factor - doubt);
+            highest = std::min(highest, factor + doubt);
+            double& ratio = ratios[rowOf.contains(i) ? static_cast<double>(rowOf.at(i)) : exact];
+            ratio = std::max({ratio, comparison.ratioAt(i), 1.0});
+        }
+    }
+    // One of them sets the factor, and the others agree with it.
+    double largest = 1;
+    double chance = 1;
+    for (const auto& entry : ratios) {
+        chance /= std::min(largest, entry.second);
+        largest = std::max(largest, entry.second);
+    }
+    return lowest <= highest && chance < mostChance ? std::optional((lowest + highest) / 2) : std::nullopt;
+}
+
 double resolutionOf(const Comparison& comparison) {
     std::vector<double> limits;
     std::vector<double> ofZeros;
     double squares = 0;
-    for (const Index i : comparison.sample()) {
+    for (const Index i : comparison.studied) {
         if (const double exact = comparison.exactAt(i); !comparison.limits().isUndefined(i)) {
             (exact != 0 && std::isfinite(exact) ? limits : ofZeros).push_back(comparison.widthAt(i));
             squares += std::isfinite(exact) ? exact * exact : 0;
@@ -158,7 +189,7 @@ Index unconstrainedIn(const Comparison& comparison) {
     const Index undefined = anyUndefined ? std::count(marks, marks + limits.count(), 1) : 0;
     Index defined = 0;
     Index unbounded = 0;
-    for (const Index i : comparison.sample()) {
+    for (const Index i : comparison.studied) {
         defined += limits.isUndefined(i) ? 0 : 1;
         unbounded += limits.isUndefined(i) || limits.errorAt(i).isBounded() ? 0 : 1;
     }

@@ -11,6 +11,10 @@ std::optional<Statistic> statisticOf(const Comparison& comparison);
 /// TensorVerdict::rowDisagreement
 double rowDisagreementOf(const Comparison& comparison);
 
+/// The factor by which the whole sample is off, if that is all that is wrong with it, and its independent sums could
+/// hardly agree on one by chance.
+std::optional<double> commonFactorOf(const Comparison& comparison);
+
 /// TensorVerdict::resolution
 double resolutionOf(const Comparison& comparison);
 

@@ -114,7 +114,7 @@ void readPatch(const Input& image, std::span<const AxisTaps> axes, const Dims& p
             offset += at * tensor.strides[axis + 1];
         }
         for (Index k = index; isInside && k < patch.size(); k += tapCount, offset += tensor.strides[0]) {
-            patch[k] = tensor.load<double>(offset) - zeroPoint;
+            patch[k] = numberAt(tensor, offset) - zeroPoint;
             if (image.errors != nullptr) {
                 lines.setError(line, k, image.errorAt(offset));
             }

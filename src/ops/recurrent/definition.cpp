@@ -85,29 +85,41 @@ public:
         readLines({weights, nullptr, &arithmetic_}, weights_);
         weights_.finish(arithmetic_);
         simd::copy(weights.transposed(), transposed_.tensor());
+        packed_.resize(simd::packedFactorBytes(transposed_.tensor()));
+        if (!packed_.empty()) {
+            simd::packFactor(transposed_.tensor(), packed_.data());
+        }
         for (Index row = 0; biases && row < weights_.count(); ++row) {
             biases_[row] = biases->get<double>({row});
         }
     }
 
-    /// weights * x + biases. With `inherits`, x has errors.
-    Vector operator()(const Vector& x, bool inherits = true) const {
-        Lines operand(1, std::ssize(x));
-        std::transform(x.begin(), x.end(), operand.values().data, [](const Traced& element) { return element.value; });
-        operand.finish(arithmetic_);
+    /// weights * x + biases, for each row x of exact inputs
+    std::vector<Vector> ofRows(const Tensor& rows) const {
+        Lines operands(rows.size(0), rows.size(1));
+        readLines({rows, nullptr, &arithmetic_}, operands);
+        operands.finish(arithmetic_);
         // A few short sums are studied in full. In many long ones, the activations' errors dwarf what that could add.
         const bool isSmall = weights_.count() * weights_.length() <= 1 << 12;
-        const model::ProductSums sums(weights_, operand, arithmetic_,
+        const model::ProductSums sums(weights_, operands, arithmetic_,
                                       isSmall ? model::Depth::Orders : model::Depth::Moments);
-        Vector y;
-        y.reserve(weights_.count());
-        for (Index row = 0; row < weights_.count(); ++row) {
-            const Estimate sum = sums.at(row, 0, {.addend = given(biases_[row], arithmetic_)});
-            y.emplace_back(sum.value).disturb(biases_[row] == 0 ? narrowed(sum).error : sum.error);
+        std::vector<Vector> results(operands.count());
+        for (Index operand = 0; operand < operands.count(); ++operand) {
+            results[operand].reserve(weights_.count());
+            for (Index row = 0; row < weights_.count(); ++row) {
+                const Estimate sum = sums.at(row, operand, {.addend = given(biases_[row], arithmetic_)});
+                results[operand].emplace_back(sum.value).disturb(biases_[row] == 0 ? narrowed(sum).error : sum.error);
+            }
         }
-        if (inherits) {
-            inherit(x, y);
-        }
+        return results;
+    }
+
+    /// The same for an x that has errors.
+    Vector operator()(const Vector& x) const {
+        Tensor values = Tensor::over(&x.front().value, DataType::Float64, {1, std::ssize(x)});
+        values.strides = {0, sizeof(Traced) / sizeof(double)};
+        Vector y = std::move(ofRows(values).front());
+        inherit(x, y);
         return y;
     }
 
@@ -117,7 +129,8 @@ private:
         Tensor samples =
             Tensor::over(x.front().samples.data(), DataType::Float32, {Traced::sampleCount, std::ssize(x)});
         samples.strides = {1, sizeof(Traced) / sizeof(float)};
-        simd::Multiplier<float>().multiply({samples}, {transposed_.tensor()}, inherited);
+        simd::Multiplier<float>().multiply(
+            {samples}, {transposed_.tensor(), {}, packed_.empty() ? nullptr : packed_.data()}, inherited);
         for (Index row = 0; row < std::ssize(y); ++row) {
             for (int sample = 0; sample < Traced::sampleCount; ++sample) {
                 y[row].samples[sample] += inherited.row(sample)[row];
@@ -129,6 +142,7 @@ private:
     Lines weights_;
     std::vector<double> biases_;
     simd::ScratchMatrix<float> transposed_;
+    std::vector<std::byte> packed_;
 };
 
 /// One step of one batch entry in one direction.
@@ -236,12 +250,25 @@ void runEntry(const Recurrence& network, Index entry, const Affine& inputs, Cell
     const bool isBackward = cell.direction == 1 || network.direction == RecurrentNetworkDirection::Backward;
     cell.h = initial(network.hiddenInit);
     cell.memory = initial(network.cellInit);
-    for (Index done = 0; done < length; ++done) {
-        model::throwIfStopped();
-        const Index t = isBackward ? length - 1 - done : done;
-        cell.fromInput = inputs(vectorOf(network.input.at({0, t, entry})), false);
-        step(cell);
-        deliver(network.outputSequence, t, cell.h);
+    const auto timeOf = [&](Index done) { return isBackward ? length - 1 - done : done; };
+    const auto isWanted = [&](const std::optional<Tensor>& output, Index t) {
+        return output && on.limitsOf(*output).wantsAnyOf(output->at({t, cell.direction, entry}));
+    };
+    Index steps = length;
+    while (steps > 0 && !isWanted(network.outputSingle, 0) && !isWanted(network.outputCell, 0) &&
+           !isWanted(network.outputSequence, timeOf(steps - 1))) {
+        --steps;
+    }
+    constexpr Index stepsAtOnce = 16;
+    for (Index done = 0; done < steps;) {
+        const Tensor ahead = network.input.at({0}).select(1, entry).slice(
+            0, timeOf(done), std::min(stepsAtOnce, steps - done), isBackward ? -1 : 1);
+        for (Vector& fromInput : inputs.ofRows(ahead)) {
+            model::throwIfStopped();
+            cell.fromInput = std::move(fromInput);
+            step(cell);
+            deliver(network.outputSequence, timeOf(done++), cell.h);
+        }
     }
     deliver(network.outputSingle, 0, cell.h);
     deliver(network.outputCell, 0, cell.memory);
