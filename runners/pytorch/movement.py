@@ -8,6 +8,7 @@ from call import Call, Operator, Outputs
 from torch import Tensor
 
 from dmlref import Unsupported
+from dmlref.arrays import is_float
 
 
 def slice_by_counts(call: Call) -> Tensor:
@@ -64,9 +65,11 @@ def top_k(call: Call) -> Outputs:
 
 def sequence(call: Call) -> Tensor:
     tensor = call["OutputTensor"]
-    if "FLOAT" in tensor["DataType"] or "64" in tensor["DataType"]:
-        raise Unsupported("sequences of floats and of 64-bit integers")
-    return torch.arange(math.prod(tensor["Sizes"]), device=call.device) * call["ValueDelta"] + call["ValueStart"]
+    if tensor["DataType"] == "UINT64":
+        raise Unsupported("UINT64 sequences")
+    number = float if is_float(tensor["DataType"]) else int
+    positions = torch.arange(math.prod(tensor["Sizes"]), device=call.device)
+    return positions * number(call["ValueDelta"]) + number(call["ValueStart"])
 
 
 OPERATORS: dict[str, Operator] = {
