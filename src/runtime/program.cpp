@@ -2,6 +2,7 @@
 
 #include "ops/attention/cache.h"
 #include "runtime/buffer_layout.h"
+#include "runtime/channels_last.h"
 #include "runtime/footprint.h"
 
 #include <algorithm>
@@ -35,8 +36,9 @@ bool haveSameLayout(const TensorDesc& first, const TensorDesc& second) {
 class Program::Planner {
 public:
     Planner(const CheckedGraph& checked, Program& program)
-        : graph_(program.graph_), operators_(checked.operators), isLoneOperator_(checked.isLoneOperator),
-          program_(program), values_(operators_.size()) {}
+        : graph_(program.graph_), operators_(checked.operators),
+          quickOperators_(checked.isLoneOperator ? operators_ : withChannelsLast(graph_, operators_)),
+          isLoneOperator_(checked.isLoneOperator), program_(program), values_(operators_.size()) {}
 
     void plan() {
         addPorts();
@@ -166,7 +168,8 @@ private:
 
     void addStep(Index index) {
         const GraphNode& node = graph_.nodes[index];
-        Step step{operators_[index], isLoneOperator_ ? "" : graph_.labelOf(index), {}, node.name};
+        Step step{
+            operators_[index], isLoneOperator_ ? "" : graph_.labelOf(index), {}, node.name, quickOperators_[index]};
         for (std::size_t slot = 0; slot < node.inputs.size(); ++slot) {
             step.places.push_back(placeInput(*step.op, slot, node.inputs[slot]));
         }
@@ -242,6 +245,7 @@ private:
 
     Graph& graph_;
     const std::vector<SharedOperator>& operators_;
+    std::vector<SharedOperator> quickOperators_;
     bool isLoneOperator_;
     Program& program_;
     /// By node and output.
@@ -335,11 +339,10 @@ void Program::run(std::span<std::byte* const> bound, const Observer* observer) c
             step.fusion->both.run(inputs, outputs);
             continue;
         }
-        const auto runStep = [&] { step.op->run(inputs, outputs); };
         if (observer != nullptr) {
-            (*observer)({*step.op, step.label, step.name, inputs, outputs}, runStep);
+            (*observer)({*step.op, step.label, step.name, inputs, outputs}, [&] { step.op->run(inputs, outputs); });
         } else {
-            runStep();
+            step.quickOp->run(inputs, outputs);
         }
     }
     for (const Copy& copy : outputCopies_) {

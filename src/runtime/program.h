@@ -71,6 +71,8 @@ private:
         /// The inputs, then the outputs.
         std::vector<Place> places;
         std::string name = {};
+        /// Runs in place of `op` unless there is an observer. It may lay out temporary tensors in another order.
+        SharedOperator quickOp = op;
         std::shared_ptr<const Fusion> fusion = {};
         bool isFusedAway = false;
     };

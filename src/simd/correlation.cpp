@@ -1,221 +1,43 @@
 #include "simd/correlation.h"
 
-#include "core/parallel.h"
 #include "simd/byte_sums.h"
-#include "simd/depthwise.h"
+#include "simd/correlation_lanes.h"
+#include "simd/panels.h"
 #include "simd/tile.h"
 #include "simd/transfer.h"
 
 #include <algorithm>
-#include <numeric>
-#include <vector>
 
 namespace dmlref::simd {
 namespace {
 
-/// What the patch holds along one axis, for a run of outputs. A strip is every stride-th input from some start, so
-/// that neighbouring outputs read neighbouring elements. Taps that are whole strides apart can share a strip.
-struct AxisLayout {
-    Index strips;
-    /// Between tap k and tap k + strips, within their strip.
-    Index shift;
-    Index length;
-
-    /// Sharing makes strips longer; it is used when that adds at most `mostExtra` elements.
-    AxisLayout(Index taps, Index stride, Index dilation, Index outputs, Index mostExtra) {
-        const Index common = std::gcd(stride, dilation);
-        strips = std::min(taps, stride / common);
-        shift = dilation / common;
-        length = outputs + (taps - 1) / strips * shift;
-        if (length - outputs > mostExtra) {
-            strips = taps;
-            length = outputs;
-        }
+/// Whichever wastes less, on lanes without meaning and on transposing the input, the filter or the output.
+Lanes quickestLanes(const Correlation& c) {
+    constexpr Index largestSmallMap = 32 * 32;
+    if (allowsGroupLanes(c)) {
+        return c.input.stride(1) == 1 || c.extents.product() <= largestSmallMap ? Lanes::Groups : Lanes::Positions;
     }
-};
-
-/// How a correlation is cut up. The patch is [channel, strip of each axis, line, pitch].
-struct Plan {
-    Dims taps;
-    Index channels;
-    Index width;
-    AxisLayout across;
-    Index lines;
-    AxisLayout down;
-    Index planeSize;
-    Index planesPerInput;
-    Index inputsPerPass;
-    /// Of each (input channel, tap) of a pass, within the patch.
-    std::vector<Index> rowOffsets;
-
-    Plan(const Correlation& c, Index mostPassDepth)
-        : taps(c.filter.sizes.from(3)), channels(evenPart(c.filter.size(1), 22 * kernelRows, kernelRows)),
-          width(evenPart(c.extents[2], std::clamp<Index>((1 << 16) / taps.product(), 32, 1024), 1)),
-          across(taps[2], c.strides[2], c.dilations[2], width, width / 4), lines(linesFor(c)),
-          down(taps[1], c.strides[1], c.dilations[1], lines, lines * (taps[1] - 1) / 2),
-          planeSize(roundUp(down.length * across.length, 2 * columnPadding) + columnPadding),
-          planesPerInput(taps[0] * down.strips * across.strips),
-          // One register tile's worth of every line that a pass reads should fit in the first-level cache.
-          inputsPerPass(evenPart(
-              c.filter.size(2),
-              std::clamp<Index>(80 / (taps[0] * taps[1] * across.strips), 1, mostPassDepth / taps.product()), 1)) {
-        const Dims pass = Dims{inputsPerPass}.followedBy(taps);
-        Dims at = Dims::filled(4, 0);
-        do {
-            const Index plane =
-                ((at[0] * taps[0] + at[1]) * down.strips + at[2] % down.strips) * across.strips + at[3] % across.strips;
-            rowOffsets.push_back(plane * planeSize + at[2] / down.strips * down.shift * across.length +
-                                 at[3] / across.strips * across.shift);
-        } while (advance(at, pass));
+    if (!allowsChannelLanes(c)) {
+        return Lanes::Positions;
     }
-
-    Dims tileCounts(const Correlation& c, Index tileLines) const {
-        return {c.input.size(0),
-                c.input.size(1),
-                ceilDivide(c.filter.size(1), channels),
-                c.extents[0],
-                ceilDivide(c.extents[1], tileLines),
-                ceilDivide(c.extents[2], width)};
-    }
-
-private:
-    /// The size of equal parts of `total` that are at most about `most`.
-    static Index evenPart(Index total, Index most, Index multiple) {
-        return std::min(total, roundUp(ceilDivide(total, ceilDivide(total, most)), multiple));
-    }
-
-    /// As many as keep a tile's sums and patch in the second-level cache, and every thread busy.
-    Index linesFor(const Correlation& c) const {
-        const Index columns = std::min(std::clamp<Index>(32768 / channels, 256, 4096), (1 << 18) / taps.product());
-        Index result = evenPart(c.extents[1], std::max<Index>(columns / across.length, 1), 1);
-        const Index threads = currentSettings().threads;
-        const auto isBalanced = [&](Index tiles) { return roundUp(tiles, threads) * 8 <= tiles * 9; };
-        while (result > 1 && result * across.length > 64 && !isBalanced(tileCounts(c, result).product())) {
-            result = evenPart(c.extents[1], result - 1, 1);
-        }
-        return result;
-    }
-};
-
-Index stepsToReach(Index distance, Index step) {
-    return distance <= 0 ? 0 : step == 1 ? distance : ceilDivide(distance, step);
+    // Times, as multiples of that of the products alone. Transposing a value takes as long as 8 products.
+    const auto share = [](Index part, Index whole) { return static_cast<double>(part) / static_cast<double>(whole); };
+    const Index channels = c.filter.size(1);
+    const Index taps = c.filter.sizes.from(3).product();
+    const Index area = c.extents[1] * c.extents[2];
+    const Index withGaps = area + (c.extents[1] - 1) * ((c.filter.size(5) - 1) / c.strides[2]);
+    const double input = share(8, channels * taps);
+    const double output = share(8, c.filter.size(2) * taps);
+    const bool readsChannelsLast = c.input.stride(2) == 1;
+    const double withChannels = share(roundUp(channels, 8), channels) + (readsChannelsLast || taps > 1 ? 0 : input) +
+                                (c.writesChannelsLast ? 0 : output) +
+                                (c.packedFilter != nullptr ? 0 : share(8, std::min<Index>(area, 512)));
+    const double withPositions = 1.08 * share(roundUp(withGaps, 8), area) + (readsChannelsLast ? input : 0) +
+                                 (c.writesChannelsLast ? output : 0);
+    return withChannels < withPositions ? Lanes::Channels : Lanes::Positions;
 }
 
-/// Multiplies as T, and hands out sums as Sum. Where those differ, the sums of a pass must be exact.
-template <typename T, typename Sum>
-class TileWorker {
-public:
-    TileWorker(const Correlation& correlation, const Plan& plan)
-        : c_(correlation), plan_(plan), patch_(plan.inputsPerPass * plan.planesPerInput * plan.planeSize),
-          weights_(plan.channels, std::ssize(plan.rowOffsets)), sums_(plan.channels, plan.lines * plan.across.length),
-          partial_(std::is_same_v<T, Sum> ? 0 : sums_.rows, sums_.columns) {}
-
-    CorrelationTile<Sum> compute(const Dims& tileIndex) {
-        CorrelationTile<Sum> tile{.origin = tileIndex, .pitch = plan_.across.length};
-        tile.origin[2] *= plan_.channels;
-        tile.origin[4] *= plan_.lines;
-        tile.origin[5] *= plan_.width;
-        tile.lines = std::min(plan_.lines, c_.extents[1] - tile.origin[4]);
-        tile.width = std::min(plan_.width, c_.extents[2] - tile.origin[5]);
-        tile.sums = sums_.corner(std::min(plan_.channels, c_.filter.size(1) - tile.origin[2]),
-                                 (tile.lines - 1) * tile.pitch + tile.width);
-        for (Index first = 0; first < c_.filter.size(2); first += plan_.inputsPerPass) {
-            const Index count = std::min(plan_.inputsPerPass, c_.filter.size(2) - first);
-            loadPatch(tile.origin, first, count);
-            const Matrix<T> weights = loadWeights(tile, first, count);
-            const Sums sums = first == 0 ? Sums::Start : Sums::Continue;
-            if constexpr (std::is_same_v<T, Sum>) {
-                multiplyRows(weights, patch_.data(), plan_.rowOffsets.data(), tile.sums, sums);
-            } else {
-                const Matrix<T> partial = partial_.corner(tile.sums.rows, tile.sums.columns);
-                multiplyRows(weights, patch_.data(), plan_.rowOffsets.data(), partial, Sums::Start);
-                addWidened(partial, tile.sums, sums);
-            }
-        }
-        return tile;
-    }
-
-private:
-    void loadPatch(const Dims& origin, Index firstInput, Index inputs) {
-        // The padding lies in the same places for as long as the position stays the same.
-        const auto zeroPoint = static_cast<T>(c_.inputZeroPoint);
-        if (zeroPoint != 0 || origin.from(3) != paddedFor_) {
-            assign(patch_, zeroPoint);
-            paddedFor_ = origin.from(3);
-        }
-        const Dims strips = {plan_.taps[0], plan_.down.strips, plan_.across.strips};
-        const Dims lengths = {1, plan_.down.length, plan_.across.length};
-        Tensor from = c_.input.at(origin.first(2));
-        const Index firstOffset = from.offset + firstInput * from.strides[0];
-        Tensor to = patch_.shaped(Dims{inputs}.followedBy(lengths));
-        to.strides[0] = plan_.planesPerInput * plan_.planeSize;
-        Dims strip = {0, 0, 0};
-        for (Index plane = 0; plane < plan_.planesPerInput; ++plane, advance(strip, strips)) {
-            from.offset = firstOffset;
-            to.offset = plane * plan_.planeSize;
-            for (Index axis = 0; axis < 3; ++axis) {
-                const Index step = c_.strides[axis];
-                const Index start = c_.starts[axis] + origin[3 + axis] * step + strip[axis] * c_.dilations[axis];
-                const Index begin = stepsToReach(-start, step);
-                const Index end = std::min(lengths[axis], stepsToReach(c_.input.size(3 + axis) - start, step));
-                const Index count = std::max<Index>(end - begin, 0);
-                to.sizes[axis + 1] = count;
-                from.strides[axis + 1] = c_.input.stride(3 + axis) * (count > 1 ? step : 1);
-                if (count > 0) {
-                    from.offset += (start + begin * step) * c_.input.stride(3 + axis);
-                    to.offset += begin * to.strides[axis + 1];
-                }
-            }
-            from.sizes = to.sizes;
-            copyTile(from, to);
-        }
-        if (zeroPoint != 0) {
-            patch_ -= zeroPoint;
-        }
-    }
-
-    Matrix<T> loadWeights(const CorrelationTile<Sum>& tile, Index firstInput, Index inputs) {
-        const Tensor source =
-            c_.filter.select(0, tile.origin[1]).slice(0, tile.origin[2], tile.sums.rows).slice(1, firstInput, inputs);
-        const Matrix<T> weights = weights_.corner(tile.sums.rows, inputs * plan_.taps.product());
-        if (source.storage == dataTypeOf<T> && source.select(0, 0).isPacked() && !c_.filterZeroPoints) {
-            return {reinterpret_cast<T*>(source.data) + source.offset, weights.rows, weights.columns, source.stride(0)};
-        }
-        Tensor target = Tensor::over(weights.data, dataTypeOf<T>, source.sizes);
-        target.strides[0] = weights.stride;
-        copyTile(source, target);
-        for (Index row = 0; c_.filterZeroPoints && row < weights.rows; ++row) {
-            weights.row(row) -= c_.filterZeroPoints->template get<T>(tile.channel(row));
-        }
-        return weights;
-    }
-
-    const Correlation& c_;
-    const Plan& plan_;
-    Scratch<T> patch_;
-    Dims paddedFor_;
-    ScratchMatrix<T> weights_;
-    ScratchMatrix<Sum> sums_;
-    ScratchMatrix<T> partial_;
-};
-
-template <typename T, typename Sum>
-void correlateAs(const Correlation& correlation, Index mostPassDepth,
-                 FunctionRef<void(const CorrelationTile<Sum>&)> finish) {
-    const Plan plan(correlation, mostPassDepth);
-    const Dims counts = plan.tileCounts(correlation, plan.lines);
-    // Positions change slowest, so that a worker seldom has to pad its patch again.
-    const Dims order = counts.from(3).followedBy(counts.first(3));
-    const Index depth = correlation.filter.size(2) * plan.taps.product();
-    parallelFor(order.product(), plan.channels * plan.lines * plan.width * ceilDivide(depth, 8),
-                [&](Index begin, Index end) {
-                    TileWorker<T, Sum> worker(correlation, plan);
-                    Dims at = coordinatesOf(begin, order);
-                    for (Index index = begin; index < end; ++index, advance(at, order)) {
-                        finish(worker.compute(at.from(3).followedBy(at.first(3))));
-                    }
-                });
-}
+} // namespace
 
 bool multipliesBytes(const Correlation& c) {
     const DataType input = c.input.storage;
@@ -224,13 +46,26 @@ bool multipliesBytes(const Correlation& c) {
            c.filter.sizes.from(3).product() <= mostExactByteProducts;
 }
 
-} // namespace
+template <std::floating_point T>
+Tensor CorrelationTile<T>::channelsOf(const Tensor& perChannel) const {
+    return lanes == Lanes::Groups ? perChannel.select(1, 0).slice(0, origin[1], channels())
+                                  : perChannel.select(0, origin[1]).slice(0, origin[2], channels());
+}
+
+template <std::floating_point T>
+Tensor CorrelationTile<T>::within(const Tensor& output) const {
+    Tensor part = output;
+    part.offset = output.offsetOf(origin);
+    part.sizes = {lines, width, channels()};
+    part.strides = {output.stride(4), output.stride(5), output.stride(lanes == Lanes::Groups ? 1 : 2)};
+    return part;
+}
 
 template <std::floating_point T>
 void CorrelationTile<T>::combine(Binary operation, const Tensor& perChannel) const {
-    const Tensor values = isTransposed ? perChannel.select(1, 0) : perChannel.select(0, origin[1]);
+    const bool isTransposed = lanes != Lanes::Positions;
     const Scratch<T> operands(isTransposed ? sums.columns : sums.rows);
-    read(values, origin[isTransposed ? 1 : 2], operands);
+    read(channelsOf(perChannel), 0, operands);
     if (!isTransposed) {
         for (Index row = 0; row < sums.rows; ++row) {
             simd::combine(operation, sums.row(row), operands[row]);
@@ -260,35 +95,48 @@ void CorrelationTile<T>::forEachRun(FunctionRef<void(Block<T>)> body) const {
 
 template <std::floating_point T>
 void CorrelationTile<T>::writeTo(const Tensor& output) const {
-    Tensor source = Tensor::over(sums.data, dataTypeOf<T>, {isTransposed ? sums.columns : sums.rows, lines, width});
-    source.strides = isTransposed ? Dims{1, pitch * sums.stride, sums.stride} : Dims{sums.stride, pitch, 1};
-    Tensor target = output;
-    target.offset = output.offsetOf(origin);
-    target.sizes = source.sizes;
-    target.strides = {output.stride(isTransposed ? 1 : 2), output.stride(4), output.stride(5)};
-    copyTile(source, target);
+    Tensor source = Tensor::over(sums.data, dataTypeOf<T>, {lines, width, channels()});
+    source.strides =
+        lanes == Lanes::Positions ? Dims{pitch, 1, sums.stride} : Dims{pitch * sums.stride, sums.stride, 1};
+    copyTile(source, within(output));
 }
 
 template <std::floating_point T>
-void correlate(const Correlation& correlation, FunctionRef<void(const CorrelationTile<T>&)> finish) {
-    if constexpr (std::is_same_v<T, double>) {
-        if (multipliesBytes(correlation)) {
-            return correlateAs<float, double>(correlation, mostExactByteProducts, finish);
-        }
+std::optional<Destination<T>> CorrelationTile<T>::destinationIn(const std::optional<PlainFinish>& plain,
+                                                                DestinationBuffer<T>& buffer) const {
+    if (!plain || plain->output.stride(lanes == Lanes::Groups ? 1 : 2) != 1) {
+        return std::nullopt;
     }
-    correlateAs<T, T>(correlation, INT64_MAX, finish);
+    return buffer.of(
+        {within(plain->output), plain->bias ? std::optional(channelsOf(*plain->bias)) : std::nullopt, plain->clamp});
+}
+
+Index packedFilterBytes(const Correlation& c) {
+    return allowsChannelLanes(c) ? checkedMultiply(c.filter.size(0), packedPanelBytes(factorOfGroup(c.filter, 0))) : 0;
+}
+
+void packFilter(const Correlation& c, std::byte* packed) {
+    for (Index group = 0; group < c.filter.size(0); ++group) {
+        const Tensor factor = factorOfGroup(c.filter, group);
+        packPanels(factor, packed + group * packedPanelBytes(factor));
+    }
 }
 
 template <std::floating_point T>
-void correlateInAnyOrder(const Correlation& correlation, FunctionRef<void(const CorrelationTile<T>&)> finish) {
-    (suitsGroupsAsLanes(correlation) ? correlateGroupsAsLanes<T> : correlate<T>)(correlation, finish);
+void correlate(const Correlation& correlation, TileFinish<T> finish, const std::optional<PlainFinish>& plain) {
+    switch (quickestLanes(correlation)) {
+    case Lanes::Positions:
+        return correlateWithPositionLanes<T>(correlation, finish, plain);
+    case Lanes::Channels:
+        return correlateWithChannelLanes<T>(correlation, finish, plain);
+    case Lanes::Groups:
+        return correlateWithGroupLanes<T>(correlation, finish, plain);
+    }
 }
 
 template struct CorrelationTile<double>;
 template struct CorrelationTile<float>;
-template void correlate(const Correlation&, FunctionRef<void(const CorrelationTile<double>&)>);
-template void correlate(const Correlation&, FunctionRef<void(const CorrelationTile<float>&)>);
-template void correlateInAnyOrder(const Correlation&, FunctionRef<void(const CorrelationTile<double>&)>);
-template void correlateInAnyOrder(const Correlation&, FunctionRef<void(const CorrelationTile<float>&)>);
+template void correlate(const Correlation&, TileFinish<double>, const std::optional<PlainFinish>&);
+template void correlate(const Correlation&, TileFinish<float>, const std::optional<PlainFinish>&);
 
 } // namespace dmlref::simd

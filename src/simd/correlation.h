@@ -1,8 +1,9 @@
-// The sums of a convolution, as matrix products whose right-hand rows are overlapping windows of one small patch of
-// the input. So there is no im2col buffer, and a depthwise convolution is just a product with one row.
+// The sums of a convolution, as matrix products that read overlapping windows of one small patch of the input. So there
+// is no im2col buffer.
 #pragma once
 
 #include "core/function_ref.h"
+#include "simd/finish.h"
 #include "simd/matrix.h"
 
 #include <optional>
@@ -22,37 +23,53 @@ struct Correlation {
     Dims dilations;
     double inputZeroPoint = 0;
     std::optional<Tensor> filterZeroPoints = {};
+    /// What packFilter made, or null.
+    const std::byte* packedFilter = nullptr;
+    /// A hint: the sums go where the channels of a position are adjacent.
+    bool writesChannelsLast = false;
 };
+
+/// 0 for a filter that is better left as it is. These read only the filter and the geometry.
+Index packedFilterBytes(const Correlation& correlation);
+void packFilter(const Correlation& correlation, std::byte* packed);
+
+/// What lies side by side in a row of sums: positions o, channels m, or groups g that have one channel each.
+enum class Lanes { Positions, Channels, Groups };
 
 /// The finished sums of some channels at some positions.
 template <std::floating_point T>
 struct CorrelationTile {
     /// Of the first sum: n, g, m, o.
     Dims origin;
-    /// One row per channel. Lines of `width` sums lie `pitch` apart, with values of no meaning between them.
+    /// One row per channel, or per position if those are not the lanes. Lines of `width` positions lie `pitch` apart,
+    /// with values of no meaning between them.
     Matrix<T> sums;
     Index lines;
     Index width;
     Index pitch;
-    /// Only from correlateInAnyOrder: `sums` has one row per position instead, and one column per group.
-    bool isTransposed = false;
+    Lanes lanes = Lanes::Positions;
 
-    /// The coordinates [g, m] of a row of `sums`.
-    Dims channel(Index row) const { return {origin[1], origin[2] + row}; }
+    Index channels() const { return lanes == Lanes::Positions ? sums.rows : sums.columns; }
+    /// Its part of [g, m], as a list.
+    Tensor channelsOf(const Tensor& perChannel) const;
+    /// Its part of [n, g, m, o], as [lines, width, channels].
+    Tensor within(const Tensor& output) const;
     /// sums = operation(sums, perChannel[g, m])
     void combine(Binary operation, const Tensor& perChannel) const;
     /// Covers the sums, and perhaps values of no meaning.
     void forEachRun(FunctionRef<void(Block<T>)> body) const;
     /// `output` is [n, g, m, o].
     void writeTo(const Tensor& output) const;
+    /// For channels or groups as lanes. Nothing if those are not adjacent in the output.
+    std::optional<Destination<T>> destinationIn(const std::optional<PlainFinish>& plain,
+                                                DestinationBuffer<T>& buffer) const;
 };
 
-/// Runs on all threads.
 template <std::floating_point T>
-void correlate(const Correlation& correlation, FunctionRef<void(const CorrelationTile<T>&)> finish);
+using TileFinish = FunctionRef<void(const CorrelationTile<T>&)>;
 
-/// The same sums, in whichever kind of tile is quicker.
+/// Runs on all threads. The output of a PlainFinish is [n, g, m, o], and its bias [g, m].
 template <std::floating_point T>
-void correlateInAnyOrder(const Correlation& correlation, FunctionRef<void(const CorrelationTile<T>&)> finish);
+void correlate(const Correlation& correlation, TileFinish<T> finish, const std::optional<PlainFinish>& plain = {});
 
 } // namespace dmlref::simd

@@ -53,8 +53,7 @@ enum class Sums { Start, Continue };
 
 /// c = a * b, or with Sums::Continue c += a * b, on the calling thread. Row k of b is at `b + rowOffsets[k]`; rows may
 /// overlap, as the windows of a convolution do. The rows of c must be padded, and those of b readable as far.
-/// B is T, or float with double as T.
-template <std::floating_point T, std::floating_point B>
-void multiplyRows(Matrix<T> a, const B* b, const Index* rowOffsets, Matrix<T> c, Sums sums);
+template <std::floating_point T>
+void multiplyRows(Matrix<T> a, const T* b, const Index* rowOffsets, Matrix<T> c, Sums sums);
 
 } // namespace dmlref::simd

@@ -9,7 +9,7 @@
 namespace dmlref::simd {
 
 void packNibbles(const Tensor& q, const Tensor& scales, const Tensor& zeroPoints, std::byte* packed) {
-    constexpr Index width = packedPanelWidth;
+    constexpr Index width = packedColumns;
     const Index blockDepth = q.size(1);
     const Index blockBytes = nibblePanelBytes(blockDepth, blockDepth);
     const std::uint8_t shift = isSignedInteger(q.type) ? 8 : 0;
@@ -28,15 +28,12 @@ void packNibbles(const Tensor& q, const Tensor& scales, const Tensor& zeroPoints
         std::byte* next = packed + (at[0] * q.size(0) + at[1]) * blockBytes;
         std::memcpy(next, &head, sizeof(head));
         next += sizeof(head);
-        for (Index k = 0; k < blockDepth; k += nibblesPerWord) {
-            std::uint32_t words[width] = {};
+        for (Index k = 0; k < blockDepth; k += 2, next += width) {
+            std::memset(next, 0, width);
             for (Index column = 0; column < columns; ++column) {
-                for (Index i = 0; i < nibblesPerWord; ++i) {
-                    words[column] |= static_cast<std::uint32_t>(values[column * blockDepth + k + i] + shift) << 4 * i;
-                }
+                const std::int8_t* pair = &values[column * blockDepth + k];
+                next[column] = static_cast<std::byte>((pair[0] + shift) | (pair[1] + shift) << 4);
             }
-            std::memcpy(next, words, sizeof(words));
-            next += sizeof(words);
         }
     });
 }

@@ -2,23 +2,23 @@
 // (q[k, n] - zeroPoints[k / blockDepth, n]) * scales[k / blockDepth, n], rounded to the weights' type.
 #pragma once
 
-#include "simd/product.h"
+#include "simd/panels.h"
 
 namespace dmlref::simd {
 
 /// The depth of a block divides the one and is a multiple of the other.
 inline constexpr Index deepestNibbleBlock = 256;
-inline constexpr Index nibblesPerWord = 8;
+inline constexpr Index shallowestNibbleBlock = 8;
 
-/// A packed panel is a row of blocks. Each is this, and then rows of packedPanelWidth words of 32 bits. A word holds
-/// consecutive k of one column, from its low bits on. Signed values are stored plus 8.
+/// A packed panel is a row of blocks. Each is this, and then rows of packedColumns bytes. A byte holds two consecutive
+/// k of one column, the first in its low bits. Signed values are stored plus 8.
 struct NibbleBlockHead {
-    float scales[packedPanelWidth];
-    std::uint8_t zeroPoints[packedPanelWidth];
+    float scales[packedColumns];
+    std::uint8_t zeroPoints[packedColumns];
 };
 
 constexpr Index nibblePanelBytes(Index depth, Index blockDepth) {
-    return depth / blockDepth * (Index{sizeof(NibbleBlockHead)} + blockDepth * packedPanelWidth / 2);
+    return depth / blockDepth * (Index{sizeof(NibbleBlockHead)} + blockDepth * packedColumns / 2);
 }
 
 struct NibblePanel {

@@ -7,18 +7,18 @@
 #include "simd/transfer.h"
 
 #include <algorithm>
+#include <array>
+#include <numeric>
 
 namespace dmlref::simd {
 namespace {
 
-// One pass multiplies a strip of the left factor, which stays in the first-level cache, by panels of the right one,
-// which stay in the second.
-constexpr Index passDepth = 256;
+// One pass multiplies passDepth columns of the left factor, which stay in the second-level cache, by panels of the
+// right.
 constexpr Index passBytesPerRow = 2048;
-constexpr Index stripRows = 4 * kernelRows;
-constexpr Index mostTileRows = 86 * kernelRows;
+constexpr Index mostPassRows = 86 * kernelRows;
 
-/// Up to this many rows, widening floats within the kernel costs less than a pass that converts them.
+/// Up to this many rows, a right factor is converted only as far as to floats.
 constexpr Index fewRows = 6 * kernelRows;
 
 /// Up to this many rows, a right factor is read once, so it is best read where it lies or through the first-level
@@ -28,226 +28,186 @@ constexpr Index streamedRows = 8;
 /// Rows of a right factor that are read side by side where they lie, each a stream for the processor to follow.
 constexpr Index streamedDepth = 16;
 
-/// Columns of the right factor, where row k of panel p is at element `p * panelStride + k * rowStride` of `data`.
-class Panels {
-public:
-    Panels(DataType type, const void* data, Index width, Index panelStride, Index rowStride, Index depth)
-        : type_(type), data_(static_cast<const std::byte*>(data)), width_(width), panelStride_(panelStride) {
-        for (Index k = 0; k < depth; ++k) {
-            rowOffsets_[k] = k * rowStride;
-        }
-    }
+constexpr auto adjacent = [] {
+    std::array<Index, passDepth> offsets{};
+    std::iota(offsets.begin(), offsets.end(), 0);
+    return offsets;
+}();
 
-    /// For products of one row. Here the panels lie `panelStride` bytes apart.
-    Panels(const NibblePanel& first, Index panelStride)
-        : Panels(DataType::Uint8, first.blocks, packedPanelWidth, panelStride, 0, 0) {
-        nibbles_ = first;
-    }
-
-    template <typename T>
-    void multiply(Matrix<T> a, Matrix<T> c, Sums sums) const {
-        const Index panelBytes = bytesOf(type_, panelStride_);
-        const Index rowsAtOnce = bitsOf(type_) < 32 ? c.rows : kernelRows;
-        for (Index row = 0; row < c.rows; row += rowsAtOnce) {
-            const Index rows = std::min(rowsAtOnce, c.rows - row);
-            const std::byte* panel = data_;
-            for (Index column = 0; column < c.columns; column += width_, panel += panelBytes) {
-                multiplyPanel(a.rowRange(row, rows), panel,
-                              c.rowRange(row, rows).columnRange(column, std::min(width_, c.columns - column)), sums);
-            }
-        }
-    }
-
-private:
-    template <typename T>
-    void multiplyPanel(Matrix<T> a, const std::byte* panel, Matrix<T> c, Sums sums) const {
-        if (nibbles_) {
-            kernelsFor<T>().multiplyByNibbles(a.row(0), {panel, nibbles_->blockDepth, nibbles_->type}, c.data, sums);
-        } else if (type_ == dataTypeOf<T>) {
-            multiplyRows(a, reinterpret_cast<const T*>(panel), rowOffsets_, c, sums);
-        } else if (type_ == DataType::Float32) {
-            multiplyRows(a, reinterpret_cast<const float*>(panel), rowOffsets_, c, sums);
-        } else {
-            kernelsFor<T>().narrowProduct(type_)(a, panel, rowOffsets_, c, sums);
-        }
-    }
-
-    DataType type_;
-    const std::byte* data_;
-    Index width_;
-    Index panelStride_;
-    Index rowOffsets_[passDepth];
-    std::optional<NibblePanel> nibbles_;
-};
-
-/// Copies [depth, columns] into [panels, depth, width], with zeros in the columns that are left over.
-void copyToPanels(const Tensor& source, const Tensor& panels) {
-    const Index width = panels.size(2);
-    const Index whole = source.size(1) / width;
-    const Index rest = source.size(1) % width;
-    if (whole != 0) {
-        copyTile(source.slice(1, 0, whole * width).split(1, width), panels.slice(0, 0, whole).transposed(0, 1));
-    }
-    if (rest != 0) {
-        const Tensor last = panels.select(0, whole);
-        clearTile(last);
-        copyTile(source.slice(1, whole * width, rest), last.slice(1, 0, rest));
-    }
-}
-
-/// [..., panels, depth, width]
-Tensor packedViewOf(const Tensor& right, const std::byte* packed) {
-    const Dims panels = {ceilDivide(right.size(-1), packedPanelWidth), right.size(-2), packedPanelWidth};
-    return Tensor::over(packed, right.storage, right.sizes.first(right.rank() - 2).followedBy(panels));
-}
-
-template <typename T>
-Block<T> reserved(Scratch<T>& scratch, Index size) {
-    if (scratch.size() < size) {
-        scratch = Scratch<T>(size);
-    }
-    return scratch.first(size);
-}
-
-template <typename T>
-Matrix<T> loadStrip(const Factor& a, Index row, Index rows, Index k, Index depth, Scratch<T>& scratch) {
-    const Tensor source = a.values.slice(0, row, rows).slice(1, k, depth);
-    if (source.storage == dataTypeOf<T> && source.stride(1) == 1 && !a.zeroPoints) {
-        return {reinterpret_cast<T*>(source.data) + source.offset, rows, depth, source.stride(0)};
-    }
-    const Matrix<T> strip{reserved(scratch, rows * depth).data(), rows, depth, depth};
-    copyTile(source, strip.tensor());
-    for (Index i = 0; a.zeroPoints && i < rows; ++i) {
-        strip.row(i) -= a.zeroPoints->get<T>({row + i});
-    }
-    return strip;
-}
-
-/// From row k on, of the panel that starts at `column`.
-NibblePanel nibblePanelOf(const Factor& b, Index column, Index k) {
-    const Index blockDepth = b.nibbleBlockDepth;
-    return {b.columnRange(column, 1).packed + nibblePanelBytes(k, blockDepth), blockDepth, b.values.type};
-}
-
-/// Converts to T, in `room` for whole packed panels.
-template <typename T, Index width = 256 / sizeof(T)>
-Panels loadPanels(const Factor& b, Index k, Index depth, Block<T> room) {
-    const Index columns = b.values.size(1);
-    if (b.nibbleBlockDepth != 0) {
-        static_assert(passDepth % deepestNibbleBlock == 0);
-        for (Index column = 0; column < columns; column += packedPanelWidth) {
-            kernelsFor<T>().expandNibbles(nibblePanelOf(b, column, k), depth, &room[column * depth]);
-        }
-        return {dataTypeOf<T>, room.data(), width, depth * width, width, depth};
-    }
-    const Index count = roundUp(columns, packedPanelWidth) / width;
-    const Tensor panels = room.shaped({count, depth, width});
-    if (b.packed != nullptr) {
-        const Tensor source = packedViewOf(b.values, b.packed).slice(1, k, depth).split(2, width).transposed(1, 2);
-        copyTile(source, panels.split(0, packedPanelWidth / width));
-    } else {
-        copyToPanels(b.values.slice(0, k, depth), panels);
-    }
-    for (Index column = 0; b.zeroPoints && column < columns; column += width) {
-        T storage[width];
-        const Block<T> zeroPoints(storage, std::min(width, columns - column));
-        read(*b.zeroPoints, column, zeroPoints);
-        for (Index i = 0; i < depth; ++i) {
-            room.part(column * depth + i * width, zeroPoints.size()) -= zeroPoints;
-        }
-    }
-    return {dataTypeOf<T>, room.data(), width, depth * width, width, depth};
+Tensor firstMatrixOf(const Tensor& stack) {
+    return stack.at(Dims::filled(stack.rank() - 2, 0));
 }
 
 /// How a pass gets at its part of the right factor.
-enum class Access { Packed, Nibbles, Rows, AsFloats, Converted };
+enum class Access { Packed, Rows, AsFloats, Converted };
+
+Access conversionOf(const Factor& b, Index rows) {
+    const DataType type = b.values.storage;
+    return rows <= fewRows && (type == DataType::Float32 || bitsOf(type) <= 16) ? Access::AsFloats : Access::Converted;
+}
 
 /// For the whole panels of b.
 template <typename T>
 Access accessTo(const Factor& b, Index rows) {
     const DataType type = b.values.storage;
-    const bool isFloat32 = type == DataType::Float32;
     if (b.nibbleBlockDepth != 0) {
-        return rows == 1 ? Access::Nibbles : rows <= fewRows ? Access::AsFloats : Access::Converted;
+        return Access::AsFloats;
     }
     if (b.zeroPoints) {
         return Access::Converted;
     }
-    if (b.packed != nullptr && isFloat32 && (std::is_same_v<T, float> || rows <= fewRows)) {
-        return Access::Packed;
+    if (multipliesPanelsOf<T>(type) && (b.packed != nullptr || (rows <= streamedRows && b.values.stride(1) == 1))) {
+        return b.packed != nullptr ? Access::Packed : Access::Rows;
     }
-    if (rows <= streamedRows && (isFloat32 || kernelsFor<T>().narrowProduct(type) != nullptr)) {
-        if (b.packed != nullptr || b.values.stride(1) == 1) {
-            return b.packed != nullptr ? Access::Packed : Access::Rows;
-        }
+    return conversionOf(b, rows);
+}
+
+/// From row k on, of the panel that starts at `column`.
+NibblePanel nibblePanelOf(const Factor& b, Index k, Index column) {
+    const Index depth = b.nibbleBlockDepth;
+    const Index before = column / packedColumns * b.values.size(0) + k;
+    return {b.packed + nibblePanelBytes(before, depth), depth, b.values.type};
+}
+
+/// Some rows and columns of a right factor.
+struct Part {
+    Index k;
+    Index depth;
+    Index column;
+    Index columns;
+};
+
+/// `next` is the part that comes after it, and has no columns if none does.
+template <typename T>
+Panels panelsOf(const Factor& b, Access access, const Part& part, const Part& next, PanelBuffer& buffer) {
+    const Tensor& values = b.values;
+    if (access == Access::Packed) {
+        const Panels all = Panels::packed(values.storage, b.packed, values.size(0));
+        Panels panels = all.from(part.k, part.column);
+        panels.following = next.columns == 0 ? nullptr : all.at(next.k, next.column);
+        return panels;
     }
-    return rows <= fewRows && (isFloat32 || bitsOf(type) <= 16) ? Access::AsFloats : Access::Converted;
+    if (access == Access::Rows) {
+        return {values.storage, values.data + bytesOf(values.storage, values.offsetOf({part.k, part.column})),
+                panelRowBytes, bytesOf(values.storage, 1) * values.stride(0)};
+    }
+    if (b.nibbleBlockDepth != 0) {
+        static_assert(passDepth % deepestNibbleBlock == 0);
+        Panels panels = buffer.reserve(DataType::Float32, part.depth, packedColumns);
+        kernels().expandNibbles(nibblePanelOf(b, part.k, part.column), part.depth, panels);
+        panels.following = next.columns == 0 ? nullptr : nibblePanelOf(b, next.k, next.column).blocks;
+        return panels;
+    }
+    const Tensor source = values.slice(0, part.k, part.depth).slice(1, part.column, part.columns);
+    if (b.zeroPoints) {
+        return buffer.load<T>(source, b.zeroPoints->slice(0, part.column, part.columns));
+    }
+    return access == Access::Converted ? buffer.load<T>(source) : buffer.load<float>(source);
 }
 
 template <typename T>
-Panels panelsOf(const Factor& b, Access access, Index k, Index depth, Scratch<T>& scratch) {
-    const Tensor& values = b.values;
-    if (access == Access::Packed) {
-        return {values.storage,   b.packed + bytesOf(values.storage, k * packedPanelWidth),
-                packedPanelWidth, values.size(0) * packedPanelWidth,
-                packedPanelWidth, depth};
+Matrix<T> loadLeft(const Factor& a, Index row, Index rows, const Part& part, Scratch<T>& scratch) {
+    const Tensor source = a.values.slice(0, row, rows).slice(1, part.k, part.depth);
+    // Rows that lie a large power of two apart would evict each other from the cache.
+    const bool collides = rows > streamedRows && part.columns > packedColumns && source.stride(0) % 512 == 0;
+    if (source.storage == dataTypeOf<T> && source.stride(1) == 1 && !a.zeroPoints && !collides) {
+        return {reinterpret_cast<T*>(source.data) + source.offset, rows, part.depth, source.stride(0)};
     }
-    if (access == Access::Nibbles) {
-        return {nibblePanelOf(b, 0, k), nibblePanelBytes(values.size(0), b.nibbleBlockDepth)};
+    const Index stride = part.depth + (part.depth % 128 == 0 ? panelWidthOf(dataTypeOf<T>) : 0);
+    if (scratch.size() < rows * stride) {
+        scratch = Scratch<T>(rows * stride);
     }
-    if (access == Access::Rows) {
-        const std::byte* first = values.data + bytesOf(values.storage, values.offsetOf({k, 0}));
-        return {values.storage, first, values.size(1), 0, values.stride(0), depth};
+    const Matrix<T> left{scratch.data(), rows, part.depth, stride};
+    copyTile(source, left.tensor());
+    for (Index i = 0; a.zeroPoints && i < rows; ++i) {
+        left.row(i) -= a.zeroPoints->get<T>({row + i});
     }
-    const Block<T> room = reserved(scratch, roundUp(values.size(1), packedPanelWidth) * depth);
-    return access == Access::Converted
-               ? loadPanels(b, k, depth, room)
-               : loadPanels(b, k, depth, Block<float>(reinterpret_cast<float*>(room.data()), room.size()));
+    return left;
 }
 
 /// Some rows of the left factor and some columns of the right one, over part of the depth.
 template <typename T>
-struct Strip {
+struct Pass {
     Matrix<T> left;
-    const Panels& right;
+    Windows<T> windows;
+    Panels right;
     Index row;
-    Index column;
-    Index columns;
-    bool isFirst;
+    Part part;
+    bool isLast;
 
+    Sums continuing(Sums atFirst) const { return part.k == 0 ? atFirst : Sums::Continue; }
     template <typename Sum>
     Matrix<Sum> within(Matrix<Sum> product) const {
-        return product.rowRange(row, left.rows).columnRange(column, columns);
+        return product.rowRange(row, left.rows).columnRange(part.column, part.columns);
     }
 };
 
-/// Covers a product with strips; those of one element come in the order of k.
 template <typename T>
-void forEachStrip(const Factor& a, const Factor& b, Scratch<T>& left, Scratch<T>& right,
-                  FunctionRef<void(const Strip<T>&)> body) {
-    const Index rows = a.values.size(0);
-    const Index fullDepth = b.values.size(0);
-    const Access usual = accessTo<T>(b, rows);
-    const bool needsWholePanels =
-        usual == Access::Rows || usual == Access::Nibbles || (usual == Access::Packed && bitsOf(b.values.storage) < 32);
-    for (Index column = 0, columns = 0; column < b.values.size(1); column += columns) {
-        const Index rest = b.values.size(1) - column;
-        const Access access = needsWholePanels && rest < packedPanelWidth ? Access::AsFloats : usual;
+struct PassMaker {
+    const Factor& a;
+    const Factor& b;
+    Scratch<T>& left;
+    PanelBuffer& right;
+    FunctionRef<void(const Pass<T>&)> body;
+
+    /// Makes the passes of some rows and columns.
+    void cover(Index row, Index rows, Index column, Index columns, Access access) const {
+        const Index depth = b.values.size(0);
+        const Index step = access == Access::Rows && columns > 2 * packedColumns ? streamedDepth : passDepth;
+        // Columns that are converted apart stay in a nearer cache, but rows are best read in long runs.
+        const bool takesAll = access == Access::Packed || (b.nibbleBlockDepth == 0 && b.values.stride(1) == 1);
+        const Index atOnce = takesAll ? columns : packedColumns;
+        const auto partAt = [&](Index k, Index done) {
+            const Index count = k < depth ? std::min(atOnce, columns - done) : 0;
+            return Part{k, std::min(step, depth - k), column + done, count};
+        };
+        Index rowOffsets[mostPassRows];
+        for (Index k = 0; k < depth; k += step) {
+            const Matrix<T> strip = loadLeft(a, row, rows, {k, std::min(step, depth - k), column, columns}, left);
+            for (Index i = 0; i < rows; ++i) {
+                rowOffsets[i] = i * strip.stride;
+            }
+            const Windows<T> windows{strip.data, rowOffsets, std::span(adjacent).first(strip.columns)};
+            for (Index done = 0; done < columns; done += atOnce) {
+                const Part part = partAt(k, done);
+                const Part next = done + atOnce < columns ? partAt(k, done + atOnce) : partAt(k + step, 0);
+                body({strip, windows, panelsOf<T>(b, access, part, next, right), row, part, k + step >= depth});
+            }
+        }
+    }
+};
+
+/// Covers a product from `firstColumn` on with passes; those of one element come in the order of k.
+template <typename T>
+void forEachPass(const PassMaker<T>& maker, Index firstColumn = 0) {
+    const Index rows = maker.a.values.size(0);
+    const Access usual = accessTo<T>(maker.b, rows);
+    for (Index column = firstColumn, columns = 0; column < maker.b.values.size(1); column += columns) {
+        const Index rest = maker.b.values.size(1) - column;
+        const bool isRagged = usual == Access::Rows && rest < packedColumns;
+        const Access access = isRagged ? conversionOf(maker.b, rows) : usual;
         columns = std::min<Index>(rest, passBytesPerRow / sizeof(T));
         if (access == Access::AsFloats && rows <= streamedRows) {
-            columns = std::min(rest, packedPanelWidth);
-        } else if (needsWholePanels) {
-            columns = rest / packedPanelWidth * packedPanelWidth;
+            columns = std::min(rest, packedColumns);
+        } else if (access == Access::Rows) {
+            columns = rest / packedColumns * packedColumns;
         }
-        const Factor part = b.columnRange(column, columns);
-        const Index step = access == Access::Rows && columns > 2 * packedPanelWidth ? streamedDepth : passDepth;
-        for (Index k = 0; k < fullDepth; k += step) {
-            const Index depth = std::min(step, fullDepth - k);
-            const Panels panels = panelsOf(part, access, k, depth, right);
-            for (Index row = 0; row < rows; row += stripRows) {
-                const Matrix<T> strip = loadStrip(a, row, std::min(stripRows, rows - row), k, depth, left);
-                body({strip, panels, row, column, columns, k == 0});
-            }
+        for (Index row = 0; row < rows; row += mostPassRows) {
+            maker.cover(row, std::min(mostPassRows, rows - row), column, columns, access);
+        }
+    }
+}
+
+/// One row dequantizes each weight as it multiplies, and reads the panels from end to end.
+template <typename T>
+void multiplyRowByNibbles(const Factor& a, const Factor& b, Matrix<T> c, Sums sums, Scratch<T>& scratch) {
+    constexpr Index step = 64 * deepestNibbleBlock;
+    const Index depth = b.values.size(0);
+    for (Index k = 0; k < depth; k += step) {
+        const Matrix<T> row = loadLeft(a, 0, 1, {k, std::min(step, depth - k), 0, c.columns}, scratch);
+        for (Index column = 0; column < c.columns; column += packedColumns) {
+            kernelsFor<T>().multiplyByNibbles(row.row(0), nibblePanelOf(b, k, column), c.data + column,
+                                              k == 0 ? sums : Sums::Continue);
         }
     }
 }
@@ -262,29 +222,30 @@ void multiplyBytes(const Factor& a, Factor b, Matrix<double> c, Sums sums) {
     const Scratch<float> zeroPoints = b.zeroPoints ? readAll<float>(*b.zeroPoints) : Scratch<float>(0);
     b.zeroPoints.reset();
     Scratch<float> left(0);
-    Scratch<float> right(0);
-    const ScratchMatrix<float> room(std::min(stripRows, c.rows), c.columns);
-    forEachStrip<float>(a, b, left, right, [&](const Strip<float>& strip) {
-        const Matrix<float> partial = room.corner(strip.left.rows, strip.columns);
-        strip.right.multiply(strip.left, partial, Sums::Start);
+    PanelBuffer right;
+    const ScratchMatrix<float> room(std::min(mostPassRows, c.rows), c.columns);
+    const auto multiply = [&](const Pass<float>& pass) {
+        const Matrix<float> partial = room.corner(pass.left.rows, pass.part.columns);
+        multiplyPanels(pass.windows, pass.right, partial, Sums::Start);
         for (Index row = 0; zeroPoints.size() != 0 && row < partial.rows; ++row) {
-            addProduct(partial.row(row), zeroPoints.part(strip.column, strip.columns), -sum(strip.left.row(row)));
+            addProduct(partial.row(row), zeroPoints.part(pass.part.column, partial.columns), -sum(pass.left.row(row)));
         }
-        addWidened(partial, strip.within(c), strip.isFirst ? sums : Sums::Continue);
-    });
+        addWidened(partial, pass.within(c), pass.continuing(sums));
+    };
+    forEachPass<float>({a, b, left, right, multiply});
 }
 
 /// The largest tiles that leave every thread enough to do. Each tile converts its own part of both factors.
-Dims tileSizesFor(Index batches, Index rows, Index columns, Index depth, Index mostColumns) {
+Dims tileSizesFor(Index batches, Index rows, Index columns, Index depth, Index mostRows, Index mostColumns) {
     constexpr Index leastTileWork = 1 << 18;
     const Index threads = currentSettings().threads;
-    Index rowTiles = ceilDivide(rows, mostTileRows);
+    Index rowTiles = ceilDivide(rows, mostRows);
     Index columnTiles = ceilDivide(columns, mostColumns);
     for (;;) {
         const Index tileRows = std::min(rows, roundUp(ceilDivide(rows, rowTiles), kernelRows));
-        const Index tileColumns = std::min(columns, roundUp(ceilDivide(columns, columnTiles), packedPanelWidth));
+        const Index tileColumns = std::min(columns, roundUp(ceilDivide(columns, columnTiles), packedColumns));
         const Index tiles = batches * ceilDivide(rows, tileRows) * ceilDivide(columns, tileColumns);
-        const bool canCutColumns = tileColumns > packedPanelWidth;
+        const bool canCutColumns = tileColumns > packedColumns;
         const bool canCutRows = tileRows > 2 * kernelRows;
         if (roundUp(tiles, threads) * 8 <= tiles * 9 ||
             std::max(tileRows, kernelRows) * tileColumns * depth < leastTileWork || !(canCutColumns || canCutRows)) {
@@ -302,7 +263,7 @@ Factor Factor::columnRange(Index first, Index count) const {
         part.zeroPoints = zeroPoints->slice(0, first, count);
     }
     if (nibbleBlockDepth != 0) {
-        part.packed = packed + first / packedPanelWidth * nibblePanelBytes(values.size(0), nibbleBlockDepth);
+        part.packed = packed + first / packedColumns * nibblePanelBytes(values.size(0), nibbleBlockDepth);
         part.nibbleBlockDepth = nibbleBlockDepth;
     } else if (packed != nullptr) {
         part.packed = packed + bytesOf(values.storage, first * values.size(0));
@@ -311,39 +272,46 @@ Factor Factor::columnRange(Index first, Index count) const {
 }
 
 Index packedFactorBytes(const Tensor& right) {
-    // A factor that is broadcast, or much narrower than a panel, would grow too much.
-    const Index elements = packedViewOf(right, nullptr).count();
-    Index stored = 1;
-    for (Index axis = 0; axis < right.rank(); ++axis) {
-        stored *= right.stride(axis) == 0 ? 1 : right.size(axis);
+    const Dims batches = right.sizes.first(right.rank() - 2);
+    for (Index axis = 0; axis < batches.size(); ++axis) {
+        if (batches[axis] > 1 && right.stride(axis) == 0) {
+            return 0;
+        }
     }
-    return elements <= 2 * stored ? bytesOf(right.storage, elements) : 0;
+    return checkedMultiply(batches.product(), packedPanelBytes(firstMatrixOf(right)));
 }
 
 void packFactor(const Tensor& right, std::byte* packed) {
-    const Tensor panels = packedViewOf(right, packed);
-    parallelForEach(panels.sizes.first(panels.rank() - 2), right.size(-2) * packedPanelWidth, [&](const Dims& at) {
-        const Dims batch = at.first(at.size() - 1);
-        const Index column = at.back() * packedPanelWidth;
-        copyToPanels(right.at(batch).slice(1, column, std::min(packedPanelWidth, right.size(-1) - column)),
-                     panels.at(at).withRank(3));
-    });
+    const Dims batches = right.sizes.first(right.rank() - 2);
+    const Index bytes = packedPanelBytes(firstMatrixOf(right));
+    parallelForEach(batches.product(), bytes,
+                    [&](Index batch) { packPanels(right.at(coordinatesOf(batch, batches)), packed + batch * bytes); });
 }
 
 template <std::floating_point T>
-void Multiplier<T>::multiply(const Factor& a, const Factor& b, Matrix<T> c, Sums sums) {
+void Multiplier<T>::multiply(const Factor& a, const Factor& b, Matrix<T> c, Sums sums,
+                             const Destination<T>* destination) {
     if constexpr (std::is_same_v<T, double>) {
-        if (holdsBytes(a) && holdsBytes(b)) {
+        if (destination == nullptr && holdsBytes(a) && holdsBytes(b)) {
             return multiplyBytes(a, b, c, sums);
         }
     }
-    forEachStrip<T>(a, b, left_, right_, [&](const Strip<T>& strip) {
-        strip.right.multiply(strip.left, strip.within(c), strip.isFirst ? sums : Sums::Continue);
-    });
+    Index done = 0;
+    if (b.nibbleBlockDepth != 0 && c.rows == 1 && destination == nullptr) {
+        done = c.columns / packedColumns * packedColumns;
+        multiplyRowByNibbles(a, b, c.corner(1, done), sums, left_);
+    }
+    const auto multiply = [&](const Pass<T>& pass) {
+        const bool finishes = destination != nullptr && pass.isLast;
+        const Destination<T> part = finishes ? destination->from(pass.row, pass.part.column) : Destination<T>{};
+        multiplyPanels(pass.windows, pass.right, pass.within(c), pass.continuing(sums), finishes ? &part : nullptr);
+    };
+    forEachPass<T>({a, b, left_, right_, multiply}, done);
 }
 
 template <std::floating_point T>
-void multiplyTensors(const Factor& a, const Factor& b, FunctionRef<void(const ProductTile<T>&)> finish) {
+void multiplyTensors(const Factor& a, const Factor& b, FunctionRef<void(const ProductTile<T>&)> finish,
+                     const std::optional<PlainFinish>& plain) {
     const Dims batches = a.values.sizes.first(a.values.rank() - 2);
     const Index rows = a.values.size(-2);
     const Index depth = a.values.size(-1);
@@ -351,12 +319,19 @@ void multiplyTensors(const Factor& a, const Factor& b, FunctionRef<void(const Pr
     // Rows that are read where they lie should be long.
     const bool readsRows = rows <= streamedRows && b.packed == nullptr && b.values.stride(-1) == 1;
     const Index mostColumns = readsRows ? 4 * blockLength : passBytesPerRow / Index{sizeof(T)};
-    const Dims tile = tileSizesFor(batches.product(), rows, columns, depth, mostColumns);
+    // Each tile converts its own part of a factor that is not packed, and many rows repay that.
+    const bool isReady = b.packed != nullptr && b.nibbleBlockDepth == 0;
+    const Index mostRows = isReady ? 44 * kernelRows : mostPassRows;
+    const Dims tile = tileSizesFor(batches.product(), rows, columns, depth, mostRows, mostColumns);
+    const bool finishesPlainly =
+        plain && rows > 1 && plain->output.stride(-1) == 1 && (!plain->bias || plain->bias->stride(-2) == 0);
+    const Index packedBytes = isReady ? packedPanelBytes(firstMatrixOf(b.values)) : 0;
     const Dims tiles = batches.followedBy({ceilDivide(columns, tile[1]), ceilDivide(rows, tile[0])});
     const Index cost = std::max(tile[0], kernelRows) * tile[1] * ceilDivide(depth, 8);
     parallelFor(tiles.product(), cost, [&](Index begin, Index end) {
         Multiplier<T> multiplier;
         const ScratchMatrix<T> room(tile[0], tile[1]);
+        DestinationBuffer<T> destinations;
         for (Index index = begin; index < end; ++index) {
             const Dims at = coordinatesOf(index, tiles);
             ProductTile<T> done{at.first(batches.size()), at.back() * tile[0], at[batches.size()] * tile[1]};
@@ -366,19 +341,28 @@ void multiplyTensors(const Factor& a, const Factor& b, FunctionRef<void(const Pr
                 left.zeroPoints = a.zeroPoints->slice(0, done.row, done.sums.rows);
             }
             Factor right{b.values.at(done.batch), b.zeroPoints, b.packed, b.nibbleBlockDepth};
-            if (b.packed != nullptr && b.nibbleBlockDepth == 0) {
-                right.packed =
-                    b.packed + bytesOf(b.values.storage, packedViewOf(b.values, b.packed).offsetOf(done.batch));
+            if (isReady) {
+                right.packed += dot(done.batch, packedStrides(batches)) * packedBytes;
             }
-            multiplier.multiply(left, right.columnRange(done.column, done.sums.columns), done.sums);
-            finish(done);
+            right = right.columnRange(done.column, done.sums.columns);
+            if (finishesPlainly) {
+                const Destination<T> destination = destinations.of(
+                    {done.within(plain->output),
+                     plain->bias ? std::optional(done.within(*plain->bias).select(0, 0)) : std::nullopt, plain->clamp});
+                multiplier.multiply(left, right, done.sums, Sums::Start, &destination);
+            } else {
+                multiplier.multiply(left, right, done.sums);
+                finish(done);
+            }
         }
     });
 }
 
 template class Multiplier<double>;
 template class Multiplier<float>;
-template void multiplyTensors(const Factor&, const Factor&, FunctionRef<void(const ProductTile<double>&)>);
-template void multiplyTensors(const Factor&, const Factor&, FunctionRef<void(const ProductTile<float>&)>);
+template void multiplyTensors(const Factor&, const Factor&, FunctionRef<void(const ProductTile<double>&)>,
+                              const std::optional<PlainFinish>&);
+template void multiplyTensors(const Factor&, const Factor&, FunctionRef<void(const ProductTile<float>&)>,
+                              const std::optional<PlainFinish>&);
 
 } // namespace dmlref::simd

@@ -2,14 +2,11 @@
 #pragma once
 
 #include "core/function_ref.h"
-#include "simd/matrix.h"
+#include "simd/panels.h"
 
 #include <optional>
 
 namespace dmlref::simd {
-
-/// A packed factor is cut into panels of this many columns, so that a product reads it in memory order.
-inline constexpr Index packedPanelWidth = 64;
 
 /// One side of a product: [..., rows, depth] on the left, [..., depth, columns] on the right.
 struct Factor {
@@ -21,7 +18,7 @@ struct Factor {
     /// If not 0, `packed` is what packNibbles made with this depth of a block, and `values` has only sizes and a type.
     Index nibbleBlockDepth = 0;
 
-    /// Of a right factor without leading axes. `first` is a multiple of packedPanelWidth.
+    /// Of a right factor without leading axes. `first` is a multiple of packedColumns.
     Factor columnRange(Index first, Index count) const;
 };
 
@@ -33,12 +30,14 @@ void packFactor(const Tensor& right, std::byte* packed);
 template <std::floating_point T>
 class Multiplier {
 public:
-    /// c = a * b, or c += a * b, for factors without leading axes. The rows of c must be padded.
-    void multiply(const Factor& a, const Factor& b, Matrix<T> c, Sums sums = Sums::Start);
+    /// c = a * b, or c += a * b, for factors without leading axes. The rows of c must be padded. With a destination,
+    /// the sums end up there, and c is scratch.
+    void multiply(const Factor& a, const Factor& b, Matrix<T> c, Sums sums = Sums::Start,
+                  const Destination<T>* destination = nullptr);
 
 private:
     Scratch<T> left_{0};
-    Scratch<T> right_{0};
+    PanelBuffer right_;
 };
 
 /// A finished part of a product.
@@ -55,8 +54,10 @@ struct ProductTile {
     }
 };
 
-/// Computes a * b for each index of their leading axes, on all threads, and hands it to `finish` tile by tile.
+/// Computes a * b for each index of their leading axes, on all threads, and hands it to `finish` tile by tile. The
+/// bias of a PlainFinish has the sizes of its output.
 template <std::floating_point T>
-void multiplyTensors(const Factor& a, const Factor& b, FunctionRef<void(const ProductTile<T>&)> finish);
+void multiplyTensors(const Factor& a, const Factor& b, FunctionRef<void(const ProductTile<T>&)> finish,
+                     const std::optional<PlainFinish>& plain = {});
 
 } // namespace dmlref::simd

@@ -85,7 +85,7 @@ Geometry randomGeometry(unsigned seed, bool isPlain) {
     const bool isDepthwise = large > 12;
     g.groups = isDepthwise ? 7 + upTo(large == 16 ? 70 : 12) : g.groups;
     const Index inputs = isDepthwise ? 1 : large == 1 ? 90 : upTo(3);
-    const Index outputs = isDepthwise ? 1 : large == 2 ? 135 : upTo(7);
+    const Index outputs = isDepthwise ? 1 : large == 2 ? 135 : upTo(large % 2 == 0 ? 7 : 30);
     g.input = {upTo(2), inputs * g.groups};
     g.output = {g.input[0], outputs * g.groups};
     g.filter = g.isBackward ? Dims{g.input[1], outputs} : Dims{g.output[1], inputs};
@@ -115,6 +115,7 @@ TEST_CASE("CONVOLUTION equals its formula for any geometry") {
             expected[i] = std::max(expected[i] + bias[i / g.output.from(2).product() % g.output[1]], 0.0);
         }
         test::Call call = g.call(OperatorType::Convolution, DataType::Float32, DataType::Float32);
+        call.desc["FilterTensor"].tensors[0].flags = seed % 7 < 4 ? TensorDesc::ownedByDmlFlag : 0;
         call.input("BiasTensor", DataType::Float32, listOf(biasSizes), bias)
             .setArray("OutputPadding", listOf(g.outputPadding))
             .set("Direction", g.isBackward)
@@ -143,6 +144,33 @@ TEST_CASE("CONVOLUTION_INTEGER pads with the zero point") {
             .run();
         CHECK_MESSAGE(call.values("OutputTensor") == g.sums(x, w), "seed ", seed);
     }
+}
+
+TEST_CASE("CONVOLUTION_INTEGER gives the same sums with adjacent channels") {
+    const Geometry g{.input = {1, 70, 5, 6},
+                     .filter = {19, 70, 3, 3},
+                     .output = {1, 19, 5, 6},
+                     .strides = {1, 1},
+                     .dilations = {1, 1},
+                     .padding = {1, 1},
+                     .outputPadding = {0, 0}};
+    test::Call call = g.call(OperatorType::ConvolutionInteger, DataType::Int8, DataType::Int32);
+    call.input("InputZeroPointTensor", DataType::Int8, {1}, {100})
+        .input("FilterZeroPointTensor", DataType::Int8, {19}, wholeNumbers({19}, 4))
+        .output("OutputTensor", DataType::Int32, listOf(g.output), {570, 1, 114, 19});
+    Values x = wholeNumbers(g.input, 1);
+    Values w = wholeNumbers(g.filter, 2);
+    const Values zeroPoints = wholeNumbers({19}, 4);
+    std::transform(x.begin(), x.end(), x.begin(), [](double value) { return value - 100; });
+    for (Index i = 0; i < std::ssize(w); ++i) {
+        w[i] -= zeroPoints[i / 630];
+    }
+    const Values planar = g.sums(x, w);
+    Values expected;
+    for (Index i = 0; i < 570; ++i) {
+        expected.push_back(planar[i % 19 * 30 + i / 19]);
+    }
+    CHECK(call.run().values("OutputTensor") == expected);
 }
 
 TEST_CASE("CONVOLUTION_INTEGER is exact where its sums outgrow a float") {

@@ -41,6 +41,29 @@ TEST_CASE("a fused activation sees the unrounded product") {
     CHECK(call.setActivations("FusedActivation", {linear}).run().values("OutputTensor") == Values{3});
 }
 
+TEST_CASE("a fused RELU or CLIP ignores NaN, and a product overflows to infinity") {
+    OperatorDesc clip(OperatorType::ElementWiseClip);
+    clip["Min"].numbers = {-1};
+    clip["Max"].numbers = {6};
+    for (const SimdLevel level : {SimdLevel::Baseline, SimdLevel::Avx2, SimdLevel::Avx3}) {
+        Call call(OperatorType::Convolution);
+        call.input("InputTensor", f32, {1, 1, 1, 3}, {NAN, 0x1p100, -0x1p100})
+            .input("FilterTensor", f32, {8, 1, 1, 1}, {0x1p100}, {0, 0, 0, 0})
+            .output("OutputTensor", f32, {1, 8, 1, 3}, {24, 1, 24, 8})
+            .set("GroupCount", 1);
+        call.setArray("Strides", {1, 1}).setArray("Dilations", {1, 1}).setArray("OutputPadding", {0, 0});
+        call.setArray("StartPadding", {0, 0}).setArray("EndPadding", {0, 0});
+        const auto firstChannel = [&](const OperatorDesc& activation) {
+            const Values y = call.setActivations("FusedActivation", {activation})
+                                 .run({.threads = 1, .simdCeiling = level})
+                                 .values("OutputTensor");
+            return Values{y[0], y[8], y[16]};
+        };
+        CHECK(firstChannel(OperatorDesc(OperatorType::ActivationRelu)) == Values{0, INFINITY, 0});
+        CHECK(firstChannel(clip) == Values{6, 6, -1});
+    }
+}
+
 TEST_CASE("GEMM with a fused tanh is the correctly rounded formula of both") {
     Call call = gemm(9, 40, 70);
     const Values c = randomValues(70, 3);

@@ -7,9 +7,11 @@
 namespace dmlref::test {
 namespace {
 
-/// Builds ResNet-18 as a graph with owned weights, and meanwhile dispatches each operator alone, with plain inputs.
+/// Builds a network as a graph with owned weights, and meanwhile dispatches each operator alone, with plain inputs.
 class ResNet : public Session {
 public:
+    using Session::Session;
+
     struct Value {
         std::vector<Index> sizes;
         Resource buffer;
@@ -63,15 +65,16 @@ public:
         return desc;
     }
 
-    Value normalizedConvolution(const Value& x, Index channels, Index window, Index stride) {
+    Value normalizedConvolution(const Value& x, Index channels, Index window, Index stride, Index groups = 1) {
         OperatorDesc convolution = windowed(OperatorType::Convolution, window, stride);
-        convolution["Mode"].integers = convolution["GroupCount"].integers = {1};
+        convolution["Mode"].integers = {1};
+        convolution["GroupCount"].integers = {groups};
         convolution["Dilations"].integers = {1, 1};
         convolution["OutputPadding"].integers = {0, 0};
         const float range = std::sqrt(3.0F / static_cast<float>(x.sizes[1] * window * window));
         const std::vector<Index> sizes{1, channels, x.sizes[2] / stride, x.sizes[3] / stride};
         const auto perChannel = [&](float low, float high) { return random({1, channels, 1, 1}, low, high); };
-        const Value filter = random({channels, x.sizes[1], window, window}, -range, range);
+        const Value filter = random({channels, x.sizes[1] / groups, window, window}, -range, range);
         const Value y = apply(convolution, {x, filter, perChannel(-1, 1)}, sizes);
         OperatorDesc normalization(OperatorType::BatchNormalization);
         normalization["Spatial"].integers = {1};
@@ -123,6 +126,38 @@ TEST_CASE_FIXTURE(ResNet, "ResNet-18 as a graph gives the same bits as its opera
     CHECK(graph.nodes.size() == 68);
     CHECK(network->GetBindingProperties().TemporaryResourceSize < intermediateBytes / 4);
     checkSilence();
+}
+
+TEST_CASE("a graph that chooses the layout of its images gives the same bits") {
+    // The debug layer keeps the layouts of the descs.
+    ResNet net(DML_CREATE_DEVICE_FLAG_NONE);
+    using Value = ResNet::Value;
+    const auto add = [&](const Value& a, const Value& b) {
+        return net.apply(OperatorDesc(OperatorType::ElementWiseAdd), {a, b}, a.sizes);
+    };
+    const auto pointwise = [&](const Value& x) { return net.normalizedConvolution(x, 24, 1, 1); };
+    Value x = net.relu(net.normalizedConvolution(net.random({1, 3, 48, 48}, -1, 1, false), 24, 3, 2));
+    OperatorDesc maxPool = ResNet::windowed(OperatorType::MaxPooling, 3, 2);
+    maxPool["WindowSize"].integers = {3, 3};
+    x = net.block(net.apply(maxPool, {x}, {1, 24, 12, 12}), 24);
+    x = pointwise(net.normalizedConvolution(pointwise(x), 24, 3, 1, 24));
+    x = pointwise(net.normalizedConvolution(x, 24, 3, 1, 6));
+    // These meet a graph input, are seen with other sizes, and are a graph output.
+    x = pointwise(add(x, net.random(x.sizes, -1, 1, false)));
+    x.sizes = {1, 12, 24, 12};
+    const Value shown = pointwise(x);
+    x = pointwise(shown);
+    OperatorDesc mean = ResNet::windowed(OperatorType::AveragePooling, 1, 1);
+    mean["WindowSize"].integers = {24, 12};
+    x = net.apply(mean, {x}, {1, 24, 1, 1});
+
+    net.graph.outputs = {{*shown.node, 0, 0}, {*x.node, 0, 1}};
+    const Compiled network = net.graph.compile(net);
+    const Resource image = net.buffer(floatTensor(shown.sizes).totalBytes);
+    const Resource means = net.buffer(floatTensor(x.sizes).totalBytes);
+    REQUIRE(net.run(network, net.plain, {image, means}, net.initialize(network, net.owned)) == S_OK);
+    CHECK((floatsOf(image) == floatsOf(shown.buffer)));
+    CHECK(floatsOf(means) == floatsOf(x.buffer));
 }
 
 } // namespace

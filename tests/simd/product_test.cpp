@@ -47,7 +47,7 @@ void checkProduct(const Tensor& a, const Tensor& b, bool packs, const Eigen::Mat
 TEST_CASE("the tiled product equals Eigen's around every tile edge") {
     const Dims shapes[] = {{1, 1, 1},     {1, 300, 577}, {2, 270, 203}, {5, 17, 33},  {6, 256, 64},
                            {7, 257, 65},  {37, 9, 255},  {25, 3, 513},  {523, 2, 31}, {13, 600, 9},
-                           {49, 70, 130}, {3, 40, 200},  {8, 33, 64}};
+                           {49, 70, 130}, {3, 40, 200},  {8, 33, 64},   {61, 330, 43}};
     for (const Dims& shape : shapes) {
         INFO(toString(shape));
         const Eigen::MatrixXf a = wholeNumbers(shape[0], shape[1], 1);
@@ -66,6 +66,28 @@ TEST_CASE("the tiled product equals Eigen's around every tile edge") {
             }
         };
         test::onEachTarget(checkAll, 3);
+    }
+}
+
+TEST_CASE("a plain finish adds the bias and clamps, around every tile edge") {
+    for (const Dims& shape : {Dims{2, 9, 77}, Dims{7, 300, 21}, Dims{55, 513, 40}, Dims{270, 5, 130}}) {
+        INFO(toString(shape));
+        const Eigen::MatrixXf a = wholeNumbers(shape[0], shape[1], 1);
+        const Eigen::MatrixXf b = wholeNumbers(shape[1], shape[2], 2);
+        const Eigen::MatrixXf bias = wholeNumbers(1, shape[2], 3);
+        const Eigen::MatrixXf expected =
+            (a.lazyProduct(b) + bias.replicate(shape[0], 1)).cwiseMin(90).cwiseMax(-50).transpose();
+        std::vector<std::byte> packed(simd::packedFactorBytes(viewOf(b)));
+        simd::packFactor(viewOf(b), packed.data());
+        const auto check = [&]<typename T>(T, const std::byte* packedOrNull) {
+            Eigen::MatrixXf result = Eigen::MatrixXf::Zero(shape[2], shape[0]);
+            const Tensor output = viewOf(result).transposed();
+            simd::multiplyTensors<T>(
+                {viewOf(a)}, {.values = viewOf(b), .packed = packedOrNull}, [](const simd::ProductTile<T>&) {},
+                simd::PlainFinish{output, viewOf(bias).broadcastTo(output.sizes), {-50.0F, 90.0F}});
+            CHECK(std::equal(result.data(), result.data() + result.size(), expected.data()));
+        };
+        test::onEachTarget([&] { check(0.0, packed.data()), check(0.0F, packed.data()), check(0.0, nullptr); }, 3);
     }
 }
 

@@ -259,6 +259,26 @@ void activate(const OperatorDesc* activation, DataType outputType, Block<Real> x
 template void activate(const OperatorDesc*, DataType, Block<double>);
 template void activate(const OperatorDesc*, DataType, Block<float>);
 
+std::optional<simd::PlainFinish> plainFinishOf(const Tensor& output, const std::optional<Tensor>& bias,
+                                               const OperatorDesc* activation) {
+    if (output.type != DataType::Float32 || output.storage != DataType::Float32) {
+        return std::nullopt;
+    }
+    if (activation == nullptr) {
+        return simd::PlainFinish{output, bias, {}};
+    }
+    if (activation->type() == OperatorType::ActivationRelu) {
+        return simd::PlainFinish{output, bias, {.least = 0.0F}};
+    }
+    if (activation->type() == OperatorType::ElementWiseClip) {
+        const ElementWiseClip clip = ElementWiseClip::from({*activation});
+        if (!clip.ScaleBias && PlainClamp<float>{clip.Min, clip.Max}.isRight()) {
+            return simd::PlainFinish{output, bias, {clip.Min, clip.Max}};
+        }
+    }
+    return std::nullopt;
+}
+
 void addActivationOperators(Registry& registry) {
     addAll(registry, Activations{});
     registry.add<ActivationParameterizedRelu>(tableRulesOnly, parameterizedRelu<double>, parameterizedRelu<float>);

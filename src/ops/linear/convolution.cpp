@@ -1,7 +1,6 @@
 #include "ops/linear/convolution.h"
 
 #include "ops/activation/activate.h"
-#include "ops/elementwise/clamp.h"
 #include "ops/linear/gemm.h"
 #include "ops/registry.h"
 #include "ops/rules.h"
@@ -46,19 +45,10 @@ public:
         if (op.BiasTensor) {
             bias_ = ConvolutionShape::of(op).perChannel(*op.BiasTensor);
         }
-        if (op.FusedActivation != nullptr && op.FusedActivation->type() == OperatorType::ElementWiseClip) {
-            const ElementWiseClip clip = ElementWiseClip::from({*op.FusedActivation});
-            if (const PlainClamp<Real> bounds{clip.Min, clip.Max}; !clip.ScaleBias && bounds.isRight()) {
-                clamp_ = bounds;
-            }
-        }
     }
 
     void correlate(const simd::Correlation& correlation, const Tensor& part) const {
-        simd::correlateInAnyOrder<Real>(correlation, [&](const simd::CorrelationTile<Real>& tile) {
-            if (finishesInOnePass(tile, part)) {
-                return;
-            }
+        const auto finish = [&](const simd::CorrelationTile<Real>& tile) {
             if (bias_) {
                 tile.combine(simd::Binary::Add, *bias_);
             }
@@ -66,7 +56,8 @@ public:
                 tile.forEachRun([&](simd::Block<Real> y) { activate(op_.FusedActivation, op_.OutputTensor.type, y); });
             }
             tile.writeTo(part);
-        });
+        };
+        simd::correlate<Real>(correlation, finish, plainFinishOf(part, bias_, op_.FusedActivation));
     }
 
     /// For outputs that no tap reaches.
@@ -78,49 +69,7 @@ public:
     }
 
 private:
-    /// For FLOAT32 lines and the usual activations.
-    bool finishesInOnePass(const simd::CorrelationTile<Real>& tile, const Tensor& part) const {
-        constexpr Index lanes = 16;
-        const bool rectifies =
-            op_.FusedActivation != nullptr && op_.FusedActivation->type() == OperatorType::ActivationRelu;
-        const bool linesJoin = tile.pitch == tile.width && part.stride(4) == tile.width;
-        const Index lines = linesJoin ? 1 : tile.lines;
-        const Index width = linesJoin ? tile.sums.columns : tile.width;
-        if (tile.isTransposed || part.storage != DataType::Float32 || part.stride(5) != 1 || width < lanes ||
-            (op_.FusedActivation != nullptr && !clamp_ && !rectifies)) {
-            return false;
-        }
-        const auto writeAll = [&](const auto activation) {
-            for (Index row = 0; row < tile.sums.rows; ++row) {
-                const Real bias = bias_ ? bias_->load<Real>(bias_->offset + tile.origin[1] * bias_->strides[0] +
-                                                            (tile.origin[2] + row) * bias_->strides[1])
-                                        : -Real{0};
-                float* y = reinterpret_cast<float*>(part.data) + part.offsetOf(tile.origin) + row * part.strides[2];
-                const Real* sums = tile.sums.row(row).data();
-                // The same place in the next row or a few lines on, as the processor follows neither.
-                const Index ahead = (lines > 4 ? 4 * part.strides[4] : part.strides[2]) * Index{sizeof(float)};
-                for (Index line = 0; line < lines; ++line, y += part.strides[4], sums += tile.pitch) {
-                    for (Index next = 0; next < width; next += lanes) {
-                        const Index first = std::min(next, width - lanes);
-                        __builtin_prefetch(
-                            reinterpret_cast<void*>(reinterpret_cast<std::uintptr_t>(y + first) + ahead));
-                        simd::forEachLaneHere(lanes, [=](Index i) {
-                            y[first + i] = static_cast<float>(activation(sums[first + i] + bias));
-                        });
-                    }
-                }
-            }
-        };
-        simd::vectorized([&] {
-            clamp_      ? writeAll(*clamp_)
-            : rectifies ? writeAll([](Real y) { return y > 0 ? y : 0; })
-                        : writeAll([](Real y) { return y; });
-        });
-        return true;
-    }
-
     const Convolution& op_;
-    std::optional<PlainClamp<Real>> clamp_;
     std::optional<Tensor> bias_;
 };
 
@@ -167,21 +116,32 @@ bool tapsReachAllOutputs(const simd::Correlation& c) {
     return true;
 }
 
-template <typename Real>
-void convolution(const Convolution& op) {
-    const ConvolutionShape shape = ConvolutionShape::of(op);
-    const Finisher<Real> finisher(op);
-    const Tensor output = shape.grouped(op.OutputTensor);
+/// With the filter as it is multiplied, and without the outputs that are only padding.
+simd::Correlation correlationOf(const Convolution& op) {
+    simd::Correlation c = ConvolutionShape::of(op).correlation();
     const Dims outputPadding = onThreeAxes(op.OutputPadding, 0);
-    const bool isBackward = op.Direction == ConvolutionDirection::Backward;
-    simd::Correlation c = shape.correlation();
     for (Index axis = 0; axis < 3; ++axis) {
         c.extents[axis] -= outputPadding[axis];
         if (op.Mode == ConvolutionMode::Convolution) {
             c.filter = c.filter.reversed(firstSpatialAxis + axis);
         }
     }
-    if (outputPadding != Dims{0, 0, 0} || (isBackward && !tapsReachAllOutputs(c))) {
+    c.packedFilter = op.FilterTensor.packed;
+    return c;
+}
+
+Index packedBytesOf(const Arguments& arguments) {
+    const Convolution op = Convolution::from(arguments);
+    return op.Direction == ConvolutionDirection::Forward ? simd::packedFilterBytes(correlationOf(op)) : 0;
+}
+
+template <typename Real>
+void convolution(const Convolution& op) {
+    const Finisher<Real> finisher(op);
+    const Tensor output = ConvolutionShape::of(op).grouped(op.OutputTensor);
+    const bool isBackward = op.Direction == ConvolutionDirection::Backward;
+    simd::Correlation c = correlationOf(op);
+    if (c.extents != output.sizes.from(firstSpatialAxis) || (isBackward && !tapsReachAllOutputs(c))) {
         finisher.withoutSums(output);
     }
     if (c.extents.product() == 0) {
@@ -239,11 +199,15 @@ simd::Correlation ConvolutionShape::correlation() const {
             .extents = onThreeAxes(output.sizes.from(2), 1),
             .starts = starts,
             .strides = onThreeAxes(strides, 1),
-            .dilations = onThreeAxes(dilations, 1)};
+            .dilations = onThreeAxes(dilations, 1),
+            .writesChannelsLast = output.stride(1) == 1};
 }
 
 void addLinearOperators(Registry& registry) {
-    registry.add<Convolution>(check, convolution<double>, convolution<float>);
+    registry.add<Convolution>(check, convolution<double>, convolution<float>).packing = {
+        .slot = 1, .bytes = packedBytesOf, .pack = [](const Arguments& arguments, std::byte* packed) {
+            simd::packFilter(correlationOf(Convolution::from(arguments)), packed);
+        }};
     addGemm(registry);
 }
 

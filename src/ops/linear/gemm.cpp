@@ -24,7 +24,7 @@ template <typename Real>
 void multiplyAndActivate(const Gemm& op, Index nibbleBlockDepth = 0) {
     const simd::Factor a{transformed(op.ATensor, op.TransA)};
     const simd::Factor b{transformed(op.BTensor, op.TransB), {}, op.BTensor.packed, nibbleBlockDepth};
-    simd::multiplyTensors<Real>(a, b, [&](const simd::ProductTile<Real>& tile) {
+    const auto finish = [&](const simd::ProductTile<Real>& tile) {
         const simd::Scratch<Real> c(op.CTensor ? tile.sums.columns : 0);
         for (Index row = 0; row < tile.sums.rows; ++row) {
             const simd::Block<Real> y = tile.sums.row(row);
@@ -32,13 +32,18 @@ void multiplyAndActivate(const Gemm& op, Index nibbleBlockDepth = 0) {
                 y *= op.Alpha;
             }
             if (op.CTensor) {
-                simd::read(tile.within(*op.CTensor), row * y.size(), c);
+                if (row == 0 || op.CTensor->stride(-2) != 0) {
+                    simd::read(tile.within(*op.CTensor), row * y.size(), c);
+                }
                 simd::addProduct(y, c, op.Beta);
             }
             activate(op.FusedActivation, op.OutputTensor.type, y);
         }
         simd::copyTile(tile.sums.tensor(), tile.within(op.OutputTensor));
-    });
+    };
+    const bool scales = op.Alpha != 1 || (op.CTensor && op.Beta != 1);
+    simd::multiplyTensors<Real>(a, b, finish,
+                                scales ? std::nullopt : plainFinishOf(op.OutputTensor, op.CTensor, op.FusedActivation));
 }
 
 /// A softmax needs whole groups of unrounded values, so the product is taken in slabs that hold whole groups.

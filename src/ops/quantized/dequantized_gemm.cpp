@@ -45,9 +45,9 @@ std::optional<DequantizedGemm> DequantizedGemm::of(const Operator& dequantize, c
     const Index count = op.OutputTensor.count();
     const Index blockDepth = count / op.QuantizationTensors[0].count();
     // A narrow factor would grow too much when it is padded to whole panels.
-    if (right->count() != count || depth * columns != count || 2 * columns < simd::packedPanelWidth ||
+    if (right->count() != count || depth * columns != count || 2 * columns < simd::packedColumns ||
         depth % blockDepth != 0 || simd::deepestNibbleBlock % blockDepth != 0 ||
-        blockDepth % simd::nibblesPerWord != 0) {
+        blockDepth % simd::shallowestNibbleBlock != 0) {
         return std::nullopt;
     }
     // The weights lie by rows or by columns, and the scales must follow them in blocks along the depth.
@@ -73,7 +73,7 @@ std::optional<DequantizedGemm> DequantizedGemm::of(const Operator& dequantize, c
 }
 
 Index DequantizedGemm::packedBytes() const {
-    return ceilDivide(weights_.size(1), simd::packedPanelWidth) * simd::nibblePanelBytes(weights_.size(0), blockDepth_);
+    return ceilDivide(weights_.size(1), simd::packedColumns) * simd::nibblePanelBytes(weights_.size(0), blockDepth_);
 }
 
 void DequantizedGemm::pack(std::span<const Memory> inputs, std::byte* packed) const {

@@ -102,10 +102,11 @@ void multiplyIntegers(const Desc& op, FunctionRef<void(const ProductTile&)> fini
     }
     const Index sumBits = bitsOf(op.ATensor.type) + bitsOf(op.BTensor.type) +
                           static_cast<Index>(std::bit_width(static_cast<std::uint64_t>(op.ATensor.size(-1))));
-    (sumBits <= 53 ? simd::multiplyTensors<double> : multiplyWideIntegers)(a, b, [&](const ProductTile& tile) {
+    const auto finishAndWrite = [&](const ProductTile& tile) {
         finish(tile);
         simd::copyTile(tile.sums.tensor(), tile.within(op.OutputTensor));
-    });
+    };
+    sumBits <= 53 ? simd::multiplyTensors<double>(a, b, finishAndWrite) : multiplyWideIntegers(a, b, finishAndWrite);
 }
 
 /// sums = AScale * BScale * sums
@@ -191,7 +192,7 @@ void convolveIntegers(const Desc& op, FunctionRef<void(const CorrelationTile&)> 
         correlation.filterZeroPoints = shape.perChannel(*op.FilterZeroPointTensor);
     }
     const Tensor output = shape.grouped(op.OutputTensor);
-    simd::correlateInAnyOrder<double>(correlation, [&](const CorrelationTile& tile) {
+    simd::correlate<double>(correlation, [&](const CorrelationTile& tile) {
         finish(tile);
         tile.writeTo(output);
     });

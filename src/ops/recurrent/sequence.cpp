@@ -209,7 +209,7 @@ GateWeights<Real>::GateWeights(const Tensor& weights, const std::optional<Tensor
 
 template <std::floating_point Real>
 void GateWeights<Real>::apply(const Tensor& x, simd::Matrix<Real> y) const {
-    constexpr Index width = 4 * simd::packedPanelWidth;
+    constexpr Index width = 4 * simd::packedColumns;
     parallelFor(ceilDivide(y.columns, width), y.rows * x.size(1) * width / 64, [&](Index begin, Index end) {
         const Index first = begin * width;
         const Index count = std::min(end * width, y.columns) - first;

@@ -10,6 +10,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstring>
 #include <limits>
 #include <numbers>
 
@@ -39,20 +40,23 @@ namespace hn = hwy::HWY_NAMESPACE;
 #include "simd/targets/logarithms-inl.h"
 #include "simd/targets/trigonometry-inl.h"
 
+#include "simd/targets/finish-inl.h"
+#include "simd/targets/panels-inl.h"
+
 #include "simd/targets/apply-inl.h"
+#include "simd/targets/correlation-inl.h"
 #include "simd/targets/grouped-inl.h"
 #include "simd/targets/nibbles-inl.h"
-#include "simd/targets/product-inl.h"
 #include "simd/targets/window-inl.h"
 
 template <typename T>
-constexpr FloatKernels<T> floatKernels = {
-    groupedKernels<T>,    combineBlocks<T>, multiplyAddBlocks<T>,  applyToBlock<T>,    anglesOfBlocks<T>,
-    reduceBlock<T>,       dotBlocks<T>,     multiplyTiles<T, T>,   narrowProductOf<T>, expandNibbles<T>,
-    multiplyByNibbles<T>, multiplyLanes<T>, reduceWindowVectors<T>};
+constexpr FloatKernels<T> floatKernels = {groupedKernels<T>,    combineBlocks<T>,  multiplyAddBlocks<T>,
+                                          applyToBlock<T>,      anglesOfBlocks<T>, reduceBlock<T>,
+                                          dotBlocks<T>,         multiplyByRows<T>, panelProductOf<T>,
+                                          multiplyByNibbles<T>, multiplyLanes<T>,  reduceWindowVectors<T>};
 
-constexpr Kernels table = {floatKernels<double>,         floatKernels<float>, raiseBlock,
-                           multiplyTiles<double, float>, copyVectors,         HWY_TARGET};
+constexpr Kernels table = {floatKernels<double>, floatKernels<float>, raiseBlock,
+                           expandNibbles,        copyVectors,         HWY_TARGET};
 
 } // namespace
 } // namespace dmlref::simd::HWY_NAMESPACE

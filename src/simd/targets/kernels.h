@@ -5,6 +5,7 @@
 #include "simd/grouped.h"
 #include "simd/matrix.h"
 #include "simd/nibbles.h"
+#include "simd/panels.h"
 #include "simd/window.h"
 
 namespace dmlref::simd {
@@ -19,7 +20,7 @@ struct GroupedKernels {
 };
 
 template <typename T>
-using NarrowProduct = void (*)(Matrix<T> a, const std::byte* b, const Index* rowOffsets, Matrix<T> c, Sums sums);
+using PanelProduct = void (*)(const Windows<T>& a, const Panels& b, Matrix<T> c, Sums sums, const Destination<T>*);
 
 template <typename T>
 struct FloatKernels {
@@ -31,16 +32,14 @@ struct FloatKernels {
     void (*toAngle)(Block<T> y, Block<T> x);
     T (*reduce)(Reduction, Block<T> x);
     T (*dot)(Block<T> x, Block<T> y);
-    void (*multiply)(Matrix<T> a, const T* b, const Index* rowOffsets, Matrix<T> c, Sums sums);
-    /// multiply, for FLOAT16 or with float as T for 8-bit integers in b, and whole panels of columns. Null for a type
-    /// that it has no vector code for.
-    NarrowProduct<T> (*narrowProduct)(DataType);
-    /// The weights of `depth` rows of a panel, as the panels that `multiply` reads best: 256 bytes wide.
-    void (*expandNibbles)(const NibblePanel& panel, Index depth, T* weights);
-    /// multiply, for one row and a whole panel.
+    void (*multiplyRows)(Matrix<T> a, const T* b, const Index* rowOffsets, Matrix<T> c, Sums sums);
+    /// Null for a type that it has no vector code for.
+    PanelProduct<T> (*panelProductOf)(DataType);
+    /// The product of one row and all columns of a panel.
     void (*multiplyByNibbles)(Block<T> a, const NibblePanel& panel, T* c, Sums sums);
-    /// y[i, c] = the chain of multiply-adds over t of x[i * step + offsets[t] + c] * weights[t, c]. Rows are padded.
-    void (*multiplyLanes)(const T* x, Index step, const Index* offsets, Matrix<T> weights, Matrix<T> y);
+    /// y[i, c] = the chain of multiply-adds over t of (the element c places past x[i, t]) * weights[t, c]. Rows are
+    /// padded. With a destination, the sums go there and not to y.
+    void (*multiplyLanes)(const Windows<T>& x, Matrix<T> weights, Matrix<T> y, const Destination<T>*);
     /// Returns false, having done nothing, for strides that it has no vector code for.
     bool (*reduceWindows)(Reduction, const WindowAxis&, Index outer, Index inner, const T* x, T* y);
 };
@@ -49,7 +48,8 @@ struct Kernels {
     FloatKernels<double> forDouble;
     FloatKernels<float> forFloat;
     void (*raise)(Block<double> x, BlockOrValue<double> exponent);
-    void (*multiplyByFloats)(Matrix<double> a, const float* b, const Index* rowOffsets, Matrix<double> c, Sums sums);
+    /// Fills panels of floats with the weights of `depth` rows.
+    void (*expandNibbles)(const NibblePanel& panel, Index depth, const Panels& weights);
     /// Returns false, having done nothing, for types and strides that it has no vector code for.
     bool (*copyGrid)(const Grid& source, const Grid& target, Index rows, Index columns);
     std::int64_t highwayTarget;
