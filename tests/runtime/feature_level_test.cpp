@@ -32,7 +32,10 @@ TEST_CASE("a capped device refuses later operators, data types and enum values, 
     checkLevel(uniform(ElementWiseAdd, Int64), "4_0", "4_1", "OutputTensor.DataType INT64");
     checkLevel(uniform(ElementWiseAdd, Int8), "5_0", "5_1", "OutputTensor.DataType INT8");
     checkLevel(uniform(ElementWiseDivide, Uint64), "5_2", "6_0", "OutputTensor.DataType UINT64");
-    checkLevel(uniform(ElementWiseAdd, Float32, {1, 1, 1, 1, 1, 1}), "2_1", "3_0", "ATensor.DimensionCount 6");
+    checkLevel(uniform(ElementWiseIdentity, Int32), "2_0", "2_1", "OutputTensor.DataType INT32");
+    checkLevel(uniform(Cast, Int64), "2_1", "3_0", "InputTensor.DataType INT64");
+    checkLevel(uniform(Cast, Float64), "4_0", "4_1", "InputTensor.DataType FLOAT64");
+    checkLevel(uniform(ActivationShrink, Int32), "5_0", "5_1", "InputTensor.DataType INT32");
 
     OperatorDesc reduce = uniform(Reduce, Int32);
     reduce["AxisCount"].integers = reduce["Axes"].integers = {1};
@@ -77,6 +80,14 @@ TEST_CASE("older levels had narrower ranks") {
     checkLevel(uniform(ElementWiseAdd, type, {1, 1}), "2_1", "3_0", "ATensor.DimensionCount 2");
     checkLevel(uniform(ActivationIdentity, type, {1, 1, 1, 1, 1}), "1_0", "2_0", "InputTensor.DimensionCount 5");
     checkLevel(uniform(Cast, type, {1, 1, 1, 1, 1, 1}), "3_0", "3_1", "InputTensor.DimensionCount 6");
+    checkLevel(uniform(ActivationSoftmax, type, {1, 1, 1, 1, 1}), "1_0", "2_0", "InputTensor.DimensionCount 5");
+    checkLevel(uniform(ElementWiseIdentity, DataType::Int8, {1, 1, 1, 1, 1}), "2_0", "2_1", "DataType INT8");
+    OperatorDesc join = uniform(Join, type, {1, 1, 1, 1, 1});
+    join["InputCount"].integers = {1};
+    checkLevel(join, "2_1", "3_0", "InputTensors.DimensionCount 5");
+    OperatorDesc split = uniform(Split, type, {1, 1, 1, 1, 1});
+    split["OutputCount"].integers = {1};
+    checkLevel(split, "2_1", "3_0", "InputTensor.DimensionCount 5");
     const TensorDesc matrix = floatTensor({1, 1});
     checkLevel(descOf(Gemm, {matrix, matrix, std::nullopt, matrix}), "3_1", "4_0", "ATensor.DimensionCount 2");
 }
