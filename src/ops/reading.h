@@ -4,8 +4,8 @@
 
 namespace dmlref::ops {
 
-/// Runs checks of rules that Microsoft does not document, so that their refusals say so. Each has its open point in the
-/// operator table.
+/// Runs checks of rules that Microsoft does not document, so that their refusals say so. An operator's has its open
+/// point in the operator table.
 template <typename Checks>
 void byOurReading(const Checks& checks) {
     try {

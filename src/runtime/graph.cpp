@@ -1,5 +1,6 @@
 #include "runtime/graph.h"
 
+#include "ops/reading.h"
 #include "runtime/raw_value.h"
 
 #include <algorithm>
@@ -7,6 +8,8 @@
 
 namespace dmlref::runtime {
 namespace {
+
+using ops::byOurReading;
 
 /// No array of the caller's backs InputCount or OutputCount, so a wild one must not be used as a length.
 constexpr UINT maxPorts = 1 << 20;
@@ -33,9 +36,11 @@ public:
     using OperatorOf = FunctionRef<SharedOperator(IDMLOperator*, const std::string&)>;
 
     CheckedGraph read(const DML_GRAPH_DESC& desc, OperatorOf operatorOf) {
-        require(desc.InputCount <= maxPorts, "InputCount", desc.InputCount, "it must be at most {}", maxPorts);
-        require(desc.OutputCount <= maxPorts, "OutputCount", desc.OutputCount, "it must be at most {}", maxPorts);
-        require(desc.NodeCount != 0, "NodeCount", 0, "a graph needs a node");
+        byOurReading([&] {
+            require(desc.InputCount <= maxPorts, "InputCount", desc.InputCount, "it must be at most {}", maxPorts);
+            require(desc.OutputCount <= maxPorts, "OutputCount", desc.OutputCount, "it must be at most {}", maxPorts);
+            require(desc.NodeCount != 0, "NodeCount", 0, "a graph needs a node");
+        });
         graph_.inputs.resize(desc.InputCount);
         graph_.outputs.resize(desc.OutputCount);
         firstUses_.resize(desc.InputCount);
@@ -80,7 +85,8 @@ private:
             node.name = fields.Name != nullptr ? fields.Name : "";
             const std::string label = graph_.labelOf(index);
             require(fields.Data != nullptr, "Data of " + label, "null", "it must point to the constant");
-            require(fields.DataSize != 0, "DataSize of " + label, 0, "a constant cannot be empty");
+            byOurReading(
+                [&] { require(fields.DataSize != 0, "DataSize of " + label, 0, "a constant cannot be empty"); });
             node.constant = {DataType::Uint8, static_cast<Index>(fields.DataSize),
                              std::vector<std::byte>(fields.DataSize)};
             std::copy_n(static_cast<const std::byte*>(fields.Data), fields.DataSize, node.constant.bytes.data());
@@ -135,7 +141,9 @@ private:
             // ONNX Runtime leaves out the padding to a multiple of 4 bytes.
             const auto needed = static_cast<std::size_t>(bytesOf(to.type, to.bufferElements()));
             if (const std::size_t size = graph_.nodes[from].constant.bytes.size(); size < needed) {
-                refuse("DataSize of " + graph_.describe(from), size, "{} needs {} bytes", describe(use), needed);
+                byOurReading([&] {
+                    refuse("DataSize of " + graph_.describe(from), size, "{} needs {} bytes", describe(use), needed);
+                });
             }
         } else if (const Slot& output = operators_[from]->outputs()[source.index];
                    output.tensor->totalBytes != to.totalBytes) {
@@ -148,12 +156,17 @@ private:
     void addEdge(const DML_OUTPUT_GRAPH_EDGE_DESC& edge, const std::string& label) {
         const GraphSource source = nodeOutput(edge.FromNodeIndex, edge.FromNodeOutputIndex);
         const Index from = source.node;
-        require(operators_[from] != nullptr, "FromNodeIndex", edge.FromNodeIndex, "{} can feed only intermediate edges",
-                graph_.describe(from));
+        byOurReading([&] {
+            require(operators_[from] != nullptr, "FromNodeIndex", edge.FromNodeIndex,
+                    "{} can feed only intermediate edges", graph_.describe(from));
+        });
         require(edge.GraphOutputIndex < graph_.outputs.size(), "GraphOutputIndex", edge.GraphOutputIndex,
                 "it must be below OutputCount, which is {}", graph_.outputs.size());
         std::string& earlier = outputEdges_[edge.GraphOutputIndex];
-        require(earlier.empty(), "GraphOutputIndex", edge.GraphOutputIndex, "{} feeds that output already", earlier);
+        byOurReading([&] {
+            require(earlier.empty(), "GraphOutputIndex", edge.GraphOutputIndex, "{} feeds that output already",
+                    earlier);
+        });
         earlier = label;
         graph_.outputs[edge.GraphOutputIndex].source = source;
     }
@@ -170,7 +183,9 @@ private:
             refuse(field, index, "it must be below {} for {}", slots.size(), graph_.describe(node));
         }
         if (slots[index].tensor == nullptr) {
-            refuse(field, index, "{} of {} is null, so it takes no edge", slots[index].name, graph_.describe(node));
+            byOurReading([&] {
+                refuse(field, index, "{} of {} is null, so it takes no edge", slots[index].name, graph_.describe(node));
+            });
         }
     }
 
@@ -188,7 +203,7 @@ private:
         requireSlot("ToNodeInputIndex", use.slot, op == nullptr ? std::span<const Slot>() : op->inputs(), use.node);
         std::string& earlier = inputEdges_[use.node][use.slot];
         if (!earlier.empty()) {
-            refuse("ToNodeInputIndex", use.slot, "{} feeds {} already", earlier, describe(use));
+            byOurReading([&] { refuse("ToNodeInputIndex", use.slot, "{} feeds {} already", earlier, describe(use)); });
         }
         earlier = label;
         graph_.nodes[use.node].inputs[use.slot] = source;

@@ -187,10 +187,13 @@ TEST_CASE_FIXTURE(Graphs, "an invalid graph is refused with the node and the edg
     const Floats zeros(4);
     Compiled graph;
     REQUIRE(tryCompile(*this, graph) == S_OK);
+    constexpr std::string_view reading = "only dmlref's reading";
     const auto refusedAs = [&](const DML_GRAPH_DESC& spoiled, std::initializer_list<std::string_view> parts) {
         CHECK(tryCompile(*this, spoiled, graph) == E_INVALIDARG);
         CHECK(graph == nullptr);
         checkMessage(parts);
+        tryCompile(*this, spoiled, graph);
+        CHECK((takeMessages().find(reading) != std::string::npos) == (std::end(parts)[-1] == reading));
     };
     const auto refused = [&](std::initializer_list<std::string_view> parts) { refusedAs(desc(), parts); };
     DML_GRAPH_DESC spoiled = desc();
@@ -205,11 +208,11 @@ TEST_CASE_FIXTURE(Graphs, "an invalid graph is refused with the node and the edg
     }
     SUBCASE("two edges to one input") {
         inputs.push_back({0, 1, 0});
-        refused({"IntermediateEdges[0] \"link\"", "InputEdges[3] feeds ATensor of node 1"});
+        refused({"IntermediateEdges[0] \"link\"", "InputEdges[3] feeds ATensor of node 1", reading});
     }
     SUBCASE("two edges to one output") {
         outputs.push_back({0, 0, 0});
-        refused({"OutputEdges[1]", "OutputEdges[0] \"y\" feeds that output already"});
+        refused({"OutputEdges[1]", "OutputEdges[0] \"y\" feeds that output already", reading});
     }
     SUBCASE("no output") {
         spoiled.OutputEdgeCount = 0;
@@ -233,7 +236,7 @@ TEST_CASE_FIXTURE(Graphs, "an invalid graph is refused with the node and the edg
     }
     SUBCASE("wild count") {
         spoiled.InputCount = UINT32_MAX;
-        refusedAs(spoiled, {"InputCount is 4294967295"});
+        refusedAs(spoiled, {"InputCount is 4294967295", reading});
     }
     SUBCASE("edge in the wrong list") {
         edges[0] = edges[3];
@@ -254,7 +257,7 @@ TEST_CASE_FIXTURE(Graphs, "an invalid graph is refused with the node and the edg
     SUBCASE("absent optional tensor") {
         const TensorDesc square = floatTensor({2, 2});
         links.push_back({1, 0, add(create(descOf(OperatorType::Gemm, {square, square, {}, square}))), 2});
-        refused({"CTensor of node 2 (GEMM) is null"});
+        refused({"CTensor of node 2 (GEMM) is null", reading});
     }
     SUBCASE("owned input from a node") {
         links.push_back({1, 0, add(create(addDesc(4, true))), 1});
@@ -267,11 +270,11 @@ TEST_CASE_FIXTURE(Graphs, "an invalid graph is refused with the node and the edg
     SUBCASE("short constant") {
         inputs.pop_back();
         links.push_back({constant(zeros.data(), 12, "weights"), 0, 1, 1});
-        refused({"DataSize of node 2 \"weights\" (a constant) is 12", "needs 16 bytes"});
+        refused({"DataSize of node 2 \"weights\" (a constant) is 12", "needs 16 bytes", reading});
     }
     SUBCASE("constant as an output") {
         outputs[0].FromNodeIndex = constant(zeros.data(), 16);
-        refused({"only intermediate edges"});
+        refused({"only intermediate edges", reading});
     }
     SUBCASE("intermediates beyond any address") {
         TensorDesc huge = floatTensor({4});
