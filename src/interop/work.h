@@ -76,6 +76,9 @@ public:
     /// dispatchable's, or a plain Bindings that CreateUnorderedAccessView stored.
     virtual void run(const Bindings& bindings, std::span<std::byte* const> data) const noexcept = 0;
 
+    /// Whether the results are the same whatever `bindings.ranges[index]` holds, as in an XOR of it with itself.
+    virtual bool ignoresValues(const Bindings&, std::size_t /*index*/) const { return false; }
+
     /// Of the dispatchable: its name in messages, and whether it was released too early.
     std::shared_ptr<com::Identity> identity;
     std::shared_ptr<Monitor> monitor;

@@ -35,7 +35,48 @@ bool picksFrom(OperatorType type, std::size_t slot) {
     }
 }
 
+bool isConstantForEqualOperands(const OperatorDesc& desc) {
+    using enum OperatorType;
+    switch (desc.type()) {
+    case ElementWiseLogicalXor:
+    case ElementWiseBitXor:
+    case ElementWiseLogicalGreaterThan:
+    case ElementWiseLogicalLessThan:
+        return true;
+    case ElementWiseSubtract:
+    case ElementWiseDifferenceSquare:
+    case ElementWiseLogicalEquals:
+    case ElementWiseLogicalGreaterThanOrEqual:
+    case ElementWiseLogicalLessThanOrEqual:
+        // A NaN would show.
+        return !isFloat(desc["ATensor"].tensors[0].type);
+    default:
+        return false;
+    }
+}
+
 } // namespace
+
+bool haveSameLayout(const TensorDesc& first, const TensorDesc& second) {
+    const Tensor a = first.view().merged();
+    const Tensor b = second.view().merged();
+    return bitsOf(a.type) == bitsOf(b.type) && a.sizes == b.sizes && a.strides == b.strides;
+}
+
+bool cancelsOut(const Graph& graph, Index input, FunctionRef<bool(Index other)> hasSameBytes) {
+    const GraphSource self{GraphSource::graphInput, input};
+    const auto isSame = [&](const std::optional<GraphSource>& source) {
+        return source && source->isGraphInput() && hasSameBytes(source->index);
+    };
+    return std::all_of(graph.nodes.begin(), graph.nodes.end(), [&](const GraphNode& node) {
+        if (std::find(node.inputs.begin(), node.inputs.end(), self) == node.inputs.end()) {
+            return true;
+        }
+        const OperatorDesc& desc = *node.desc;
+        return isConstantForEqualOperands(desc) && std::all_of(node.inputs.begin(), node.inputs.end(), isSame) &&
+               haveSameLayout(desc["ATensor"].tensors[0], desc["BTensor"].tensors[0]);
+    });
+}
 
 std::uint64_t bytesSurelyRead(const OperatorDesc& desc, std::size_t slot, const TensorDesc& tensor) {
     if (picksFrom(desc.type(), slot)) {

@@ -24,13 +24,6 @@ void accommodate(Port& port, const TensorDesc& tensor) {
     port.alignment = std::max(port.alignment, tensor.alignment);
 }
 
-/// Whether every element of one lies where the same element of the other does.
-bool haveSameLayout(const TensorDesc& first, const TensorDesc& second) {
-    const Tensor a = first.view().merged();
-    const Tensor b = second.view().merged();
-    return bitsOf(a.type) == bitsOf(b.type) && a.sizes == b.sizes && a.strides == b.strides;
-}
-
 } // namespace
 
 class Program::Planner {

@@ -2,6 +2,7 @@
 
 #include "runtime/binding_rules.h"
 #include "runtime/capture.h"
+#include "runtime/footprint.h"
 #include "runtime/index_check.h"
 
 #include <unordered_set>
@@ -86,6 +87,17 @@ Execution::Execution(std::shared_ptr<Context> context, std::shared_ptr<com::Iden
 
 bool Execution::hasVolatileDescriptors() const {
     return (flags_ & DML_EXECUTION_FLAG_DESCRIPTORS_VOLATILE) != 0;
+}
+
+bool Execution::ignoresValues(const interop::Bindings& bindings, std::size_t index) const {
+    const auto* own = dynamic_cast<const Bindings*>(&bindings);
+    if (own == nullptr || own->workId != id() || index >= inputCount_) {
+        return false;
+    }
+    const interop::Range& range = bindings.ranges[index];
+    return cancelsOut(program_.graph(), static_cast<Index>(index), [&](Index other) {
+        return bindings.ranges[other].buffer == range.buffer && bindings.ranges[other].offset == range.offset;
+    });
 }
 
 void Execution::initialize(std::span<std::byte* const> inputs, std::byte* persistent) const {

@@ -60,6 +60,7 @@ public:
 
     const Program& program() const { return program_; }
     bool hasVolatileDescriptors() const override;
+    bool ignoresValues(const interop::Bindings& bindings, std::size_t index) const override;
     void initialize(std::span<std::byte* const> inputs, std::byte* persistent) const;
 
 private:

@@ -49,6 +49,50 @@ TEST_CASE_FIXTURE(Program, "an operator that was never initialized is reported, 
     CHECK(floatsOf(output) == Floats{2, 4, 6, 8});
 }
 
+TEST_CASE("memory that was never written may be read where its values cancel") {
+    using enum OperatorType;
+    const ScopedVariable debug("DMLREF_DEBUG", "1");
+    Session session;
+    const auto isReported = [&](const Compiled& op, std::initializer_list<UINT64> inputOffsets) {
+        const D3D12_HEAP_PROPERTIES heap{D3D12_HEAP_TYPE_DEFAULT};
+        const auto desc = com::bufferDesc(32, D3D12_RESOURCE_FLAG_ALLOW_UNORDERED_ACCESS);
+        Resource unwritten;
+        REQUIRE(session.d3d12->CreateCommittedResource(&heap, D3D12_HEAP_FLAG_CREATE_NOT_ZEROED, &desc,
+                                                       D3D12_RESOURCE_STATE_COMMON, nullptr,
+                                                       IID_PPV_ARGS(&unwritten)) == S_OK);
+        Ranges inputs;
+        for (const UINT64 offset : inputOffsets) {
+            inputs.emplace_back(unwritten, offset, 16);
+        }
+        CHECK(session.run(op, inputs, {session.buffer(16)}) == S_OK);
+        return takeMessages().find("[unwritten-read]") != std::string::npos;
+    };
+    const TensorDesc words = TensorDesc::of(DataType::Uint32, {2, 2});
+    const TensorDesc floats = floatTensor({2, 2});
+    TensorDesc transposed = words;
+    transposed.strides = {1, 2};
+    const OperatorDesc exclusiveOr = descOf(ElementWiseLogicalXor, {words, words, words});
+    CHECK(!isReported(session.prepare(exclusiveOr), {0, 0}));
+    CHECK(!isReported(session.prepare(descOf(ElementWiseSubtract, {words, words, words})), {0, 0}));
+    CHECK(isReported(session.prepare(exclusiveOr), {0, 16}));
+    CHECK(isReported(session.prepare(descOf(ElementWiseBitXor, {words, transposed, words})), {0, 0}));
+    CHECK(isReported(session.prepare(descOf(ElementWiseSubtract, {floats, floats, floats})), {0, 0}));
+    CHECK(isReported(session.prepare(descOf(ElementWiseAdd, {words, words, words})), {0, 0}));
+
+    for (const bool alsoAddsIt : {false, true}) {
+        GraphBuilder graph;
+        graph.add(session.create(exclusiveOr));
+        graph.add(session.create(descOf(ElementWiseAdd, {words, words, words})));
+        graph.inputs = {{0, 0, 0}, {0, 0, 1}};
+        graph.links = {{0, 0, 1, 0}};
+        alsoAddsIt ? graph.inputs.push_back({0, 1, 1}) : graph.links.push_back({0, 0, 1, 1});
+        graph.outputs = {{1, 0, 0}};
+        const Compiled compiled = graph.compile(session);
+        session.initialize(compiled);
+        CHECK(isReported(compiled, {0}) == alsoAddsIt);
+    }
+}
+
 TEST_CASE("DMLREF_DEBUG turns the debug layer on without the flag") {
     for (const std::string value : {"0", "1"}) {
         const ScopedVariable variable("DMLREF_DEBUG", value);

@@ -78,7 +78,8 @@ void Watcher::beforeDispatch(const interop::Work& work, const interop::Bindings&
     const auto accessTo = [&](const Range& range) {
         return std::make_shared<const Access>(Access{range, work.identity, "", flight_});
     };
-    for (const Range& range : bindings.ranges) {
+    for (size_t index = 0; index < bindings.ranges.size(); ++index) {
+        const Range& range = bindings.ranges[index];
         if (!isUsed(range) || range.use != Use::Read) {
             continue;
         }
@@ -88,8 +89,10 @@ void Watcher::beforeDispatch(const interop::Work& work, const interop::Bindings&
         for (const Gap& gap : gaps) {
             gapBytes += gap.interval.size();
         }
-        if (gapBytes == range.size ||
-            (!gaps.empty() && gaps.front().interval.begin < intervalOf(range).begin + range.surelyRead)) {
+        const bool readsGap =
+            gapBytes == range.size ||
+            (!gaps.empty() && gaps.front().interval.begin < intervalOf(range).begin + range.surelyRead);
+        if (readsGap && !work.ignoresValues(bindings, index)) {
             reportGap(*input, gaps.front());
         }
     }

@@ -18,12 +18,10 @@ SECONDS_PER_MODEL = 240
 
 # Unless it is fatal, the debug layer must be silent but for what ONNX Runtime really does: TopK, Mean and NonZero
 # dispatch operators that they never initialize or give a persistent resource, and NonZero releases its own too early.
-# NonZero also clears unwritten memory by an XOR with itself.
 KNOWN_MISUSE = [
     "[not-initialized]",
     "): the persistent resource is not bound",
     "was executed: a command list holds no references",
-    "(ELEMENT_WISE_LOGICAL_XOR), but what they hold",
 ]
 NO_WARP = "Wine has no WARP"
 
