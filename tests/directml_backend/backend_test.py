@@ -82,6 +82,8 @@ class DirectMlBackendTest(unittest.TestCase):
     def test_the_debug_layer_tells_why_a_library_refused(self):
         done, report = check(ARGUMENTS.faulty_library, more=["--debug-layer"])
         self.assertIn("no floors today", json.dumps(report["cases"][9]))
+        self.assertEqual([done.stderr.count(text) for text in ("nor tomorrow", "this may be slow")], [1, 1])
+        self.assertEqual(report["cases"][3]["status"], "pass")
         self.assertNotIn("chatter", done.stdout + done.stderr)
         self.assertNotIn("no floors today", json.dumps(check(ARGUMENTS.faulty_library)[1]))
 

@@ -3,6 +3,7 @@
 // - ELEMENT_WISE_BIT_NOT writes only the first row of its 2 x 2 output;
 // - ELEMENT_WISE_ABS removes the Direct3D 12 device, and ELEMENT_WISE_CEIL the DirectML one;
 // - it refuses ELEMENT_WISE_FLOOR, and like Microsoft's says why only to Direct3D's debug layer;
+// - it warns that layer of ELEMENT_WISE_EXP, which it computes;
 // - it claims feature level 4.0, and no UINT64.
 #include "com/object.h"
 #include "d3d12/shared/methods.h"
@@ -36,11 +37,13 @@ public:
         }
         lastType_ = desc->Type;
         if (desc->Type == DML_OPERATOR_ELEMENT_WISE_FLOOR) {
-            if (ComPtr<ID3D12InfoQueue> queue; SUCCEEDED(sound_->GetParentDevice(IID_PPV_ARGS(&queue)))) {
-                queue->AddApplicationMessage(D3D12_MESSAGE_SEVERITY_INFO, "chatter");
-                queue->AddApplicationMessage(D3D12_MESSAGE_SEVERITY_ERROR, "no floors today");
-            }
+            tellDebugLayer(D3D12_MESSAGE_SEVERITY_INFO, "chatter");
+            tellDebugLayer(D3D12_MESSAGE_SEVERITY_ERROR, "no floors today");
+            tellDebugLayer(D3D12_MESSAGE_SEVERITY_ERROR, "nor tomorrow");
             return E_INVALIDARG;
+        }
+        if (desc->Type == DML_OPERATOR_ELEMENT_WISE_EXP) {
+            tellDebugLayer(D3D12_MESSAGE_SEVERITY_WARNING, "this may be slow");
         }
         return sound_->CreateOperator(&changed, iid, result);
     }
@@ -87,6 +90,12 @@ private:
         if (SUCCEEDED(sound_->GetParentDevice(IID_PPV_ARGS(&parent))) &&
             SUCCEEDED(parent->CreateCommandQueue(&desc, IID_PPV_ARGS(&queue)))) {
             queue->ExecuteCommandLists(1, nullptr);
+        }
+    }
+
+    void tellDebugLayer(D3D12_MESSAGE_SEVERITY severity, const char* text) const {
+        if (ComPtr<ID3D12InfoQueue> queue; SUCCEEDED(sound_->GetParentDevice(IID_PPV_ARGS(&queue)))) {
+            queue->AddApplicationMessage(severity, text);
         }
     }
 

@@ -33,50 +33,23 @@ std::string inSystemFolder(const char* name) {
     return com::toUtf8(folder) + '\\' + name;
 }
 
-struct Adapter {
-    ComPtr<IUnknown> object;
-    std::string name;
-    bool hasGraphics = true;
-};
-
 Adapter adapterOf(IDXGIAdapter1* adapter) {
     DXGI_ADAPTER_DESC1 desc{};
     com::check(adapter->GetDesc1(&desc), "IDXGIAdapter1::GetDesc1");
     return {adapter, com::toUtf8(desc.Description)};
 }
 
-/// DXGI does not list these. Wine and Windows before version 2004 have no DXCore.
-std::vector<Adapter> adaptersWithoutGraphics() {
-    constexpr GUID graphics{0x0c9ece4d, 0x2f6e, 0x4f01, {0x8c, 0x96, 0xe8, 0x9e, 0x33, 0x1b, 0x47, 0xb1}};
-    constexpr GUID compute{0x248e2800, 0xa793, 0x4724, {0xab, 0xaa, 0x23, 0xa6, 0xde, 0x1b, 0xe0, 0x90}};
-    constexpr GUID machineLearning{0xb71b0d41, 0x1088, 0x422f, {0xa2, 0x7c, 0x02, 0x50, 0xb7, 0xd3, 0xa9, 0x88}};
-    std::vector<Adapter> adapters;
+/// Wine and Windows before version 2004 have no DXCore.
+std::vector<Adapter> systemAdaptersWithoutGraphics() {
     if (GetFileAttributesW(toWide(inSystemFolder("dxcore.dll")).c_str()) == INVALID_FILE_ATTRIBUTES) {
-        return adapters;
+        return {};
     }
     static const Library dxcore(inSystemFolder("dxcore.dll"));
     ComPtr<IDXCoreAdapterFactory> factory;
     com::check(
         dxcore.function<HRESULT(REFIID, void**)>("DXCoreCreateAdapterFactory")(IID_PPV_ARGS(factory.GetAddressOf())),
         "the system's DXCoreCreateAdapterFactory");
-    // An adapter with both attributes comes twice, and chooseAdapter takes the first of equal names.
-    for (const GUID& attribute : {machineLearning, compute}) {
-        ComPtr<IDXCoreAdapterList> list;
-        com::check(factory->CreateAdapterList(1, &attribute, list.GetAddressOf()), "CreateAdapterList");
-        for (uint32_t index = 0; index < list->GetAdapterCount(); ++index) {
-            ComPtr<IDXCoreAdapter> adapter;
-            size_t size = 0;
-            com::check(list->GetAdapter(index, adapter.GetAddressOf()), "IDXCoreAdapterList::GetAdapter");
-            com::check(adapter->GetPropertySize(DXCoreAdapterProperty::DriverDescription, &size), "GetPropertySize");
-            std::vector<char> name(size + 1);
-            com::check(adapter->GetProperty(DXCoreAdapterProperty::DriverDescription, size, name.data()),
-                       "GetProperty");
-            if (!adapter->IsAttributeSupported(graphics)) {
-                adapters.push_back({adapter.Get(), name.data(), false});
-            }
-        }
-    }
-    return adapters;
+    return adaptersWithoutGraphics(factory.Get());
 }
 
 Adapter findAdapter(std::string_view field, std::string_view wanted) {
@@ -100,7 +73,7 @@ Adapter findAdapter(std::string_view field, std::string_view wanted) {
     while (SUCCEEDED(factory->EnumAdapters1(static_cast<UINT>(adapters.size()), adapter.ReleaseAndGetAddressOf()))) {
         adapters.push_back(adapterOf(adapter.Get()));
     }
-    for (Adapter& other : adaptersWithoutGraphics()) {
+    for (Adapter& other : systemAdaptersWithoutGraphics()) {
         adapters.push_back(std::move(other));
     }
     if (adapters.empty()) {
@@ -147,6 +120,47 @@ size_t chooseAdapter(std::span<const std::string> names, std::string_view wanted
     return matches.front();
 }
 
+std::vector<Adapter> adaptersWithoutGraphics(IDXCoreAdapterFactory* factory) {
+    constexpr GUID graphics{0x0c9ece4d, 0x2f6e, 0x4f01, {0x8c, 0x96, 0xe8, 0x9e, 0x33, 0x1b, 0x47, 0xb1}};
+    constexpr GUID compute{0x248e2800, 0xa793, 0x4724, {0xab, 0xaa, 0x23, 0xa6, 0xde, 0x1b, 0xe0, 0x90}};
+    constexpr GUID machineLearning{0xb71b0d41, 0x1088, 0x422f, {0xa2, 0x7c, 0x02, 0x50, 0xb7, 0xd3, 0xa9, 0x88}};
+    std::vector<Adapter> adapters;
+    // An adapter with both attributes comes twice, and chooseAdapter takes the first of equal names.
+    for (const GUID& attribute : {machineLearning, compute}) {
+        ComPtr<IDXCoreAdapterList> list;
+        com::check(factory->CreateAdapterList(1, &attribute, list.GetAddressOf()), "CreateAdapterList");
+        for (uint32_t index = 0; index < list->GetAdapterCount(); ++index) {
+            ComPtr<IDXCoreAdapter> adapter;
+            size_t size = 0;
+            com::check(list->GetAdapter(index, adapter.GetAddressOf()), "IDXCoreAdapterList::GetAdapter");
+            com::check(adapter->GetPropertySize(DXCoreAdapterProperty::DriverDescription, &size), "GetPropertySize");
+            std::vector<char> name(size + 1);
+            com::check(adapter->GetProperty(DXCoreAdapterProperty::DriverDescription, size, name.data()),
+                       "GetProperty");
+            if (!adapter->IsAttributeSupported(graphics)) {
+                adapters.push_back({adapter.Get(), name.data(), false});
+            }
+        }
+    }
+    return adapters;
+}
+
+SystemDevice openDevice(decltype(&D3D12CreateDevice) createDevice, const Adapter& adapter,
+                        std::optional<D3D_FEATURE_LEVEL> minimumLevel) {
+    SystemDevice result{nullptr, adapter.name};
+    const auto createAt = [&](D3D_FEATURE_LEVEL level) {
+        return createDevice(adapter.object.Get(), level, IID_PPV_ARGS(result.device.GetAddressOf()));
+    };
+    HRESULT code =
+        createAt(minimumLevel.value_or(adapter.hasGraphics ? D3D_FEATURE_LEVEL_11_0 : D3D_FEATURE_LEVEL_1_0_CORE));
+    if (FAILED(code) && !minimumLevel && !adapter.hasGraphics) {
+        // 1_0_GENERIC, which runtimes that have it give to adapters without shaders.
+        code = createAt(static_cast<D3D_FEATURE_LEVEL>(0x100));
+    }
+    com::check(code, "the system's D3D12CreateDevice on " + quote(result.adapterName));
+    return result;
+}
+
 #ifdef _WIN32
 
 const Library& systemD3d12(std::string_view, std::string_view) {
@@ -160,19 +174,7 @@ const Library& systemD3d12(std::string_view, std::string_view) {
 SystemDevice openSystemDevice(std::string_view field, std::string_view adapter,
                               std::optional<D3D_FEATURE_LEVEL> minimumLevel) {
     const auto createDevice = systemD3d12(field, adapter).function<decltype(D3D12CreateDevice)>("D3D12CreateDevice");
-    const Adapter found = findAdapter(field, adapter);
-    SystemDevice result{nullptr, found.name};
-    const auto createAt = [&](D3D_FEATURE_LEVEL level) {
-        return createDevice(found.object.Get(), level, IID_PPV_ARGS(result.device.GetAddressOf()));
-    };
-    HRESULT code =
-        createAt(minimumLevel.value_or(found.hasGraphics ? D3D_FEATURE_LEVEL_11_0 : D3D_FEATURE_LEVEL_1_0_CORE));
-    if (FAILED(code) && !minimumLevel && !found.hasGraphics) {
-        // 1_0_GENERIC, which runtimes that have it give to adapters without shaders.
-        code = createAt(static_cast<D3D_FEATURE_LEVEL>(0x100));
-    }
-    com::check(code, "the system's D3D12CreateDevice on " + quote(result.adapterName));
-    return result;
+    return openDevice(createDevice, findAdapter(field, adapter), minimumLevel);
 }
 
 #else

@@ -6,6 +6,7 @@
 
 #include <optional>
 #include <span>
+#include <vector>
 
 namespace dmlref::d3d12 {
 
@@ -16,16 +17,29 @@ bool namesHostDevice(std::string_view adapter);
 /// Among equal names it is the first. Otherwise throws InvalidArgument, naming `field` and listing the choices.
 size_t chooseAdapter(std::span<const std::string> names, std::string_view wanted, std::string_view field);
 
-/// d3d12.dll of the system folder. These two throw on other systems than Windows.
-const Library& systemD3d12(std::string_view field, std::string_view adapter);
+struct Adapter {
+    ComPtr<IUnknown> object;
+    std::string name;
+    bool hasGraphics = true;
+};
+
+/// Those that DXGI does not list, such as NPUs.
+std::vector<Adapter> adaptersWithoutGraphics(IDXCoreAdapterFactory* factory);
 
 struct SystemDevice {
     ComPtr<ID3D12Device> device;
     std::string adapterName;
 };
 
+/// With no `minimumLevel`, any level will do.
+SystemDevice openDevice(decltype(&D3D12CreateDevice) createDevice, const Adapter& adapter,
+                        std::optional<D3D_FEATURE_LEVEL> minimumLevel);
+
+/// d3d12.dll of the system folder. These two throw on other systems than Windows.
+const Library& systemD3d12(std::string_view field, std::string_view adapter);
+
 /// `adapter` is "warp", a name for chooseAdapter, or empty for the first. `field` says in messages where it came from.
-/// Adapters without graphics, such as NPUs, come after the others. With no `minimumLevel`, any level will do.
+/// Adapters without graphics, such as NPUs, come after the others.
 SystemDevice openSystemDevice(std::string_view field, std::string_view adapter,
                               std::optional<D3D_FEATURE_LEVEL> minimumLevel);
 

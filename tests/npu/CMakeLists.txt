@@ -1,0 +1,1 @@
+dmlref_add_test(npu dmlref_backends dmlref_dxcore)
