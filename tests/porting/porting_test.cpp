@@ -53,6 +53,20 @@ TEST_CASE("DXGI and DXCore list the host device, and DirectML starts on it") {
     CHECK_THROWS_WITH(THROW_IF_FAILED(dml.As(&recorder)), "dml.As(&recorder): 0x80004002");
 }
 
+TEST_CASE("a program that draws gets through its start") {
+    ComPtr<ID3D12Device> device;
+    CHECK(D3D12CreateDevice(nullptr, D3D_FEATURE_LEVEL_11_0, __uuidof(ID3D12Device), nullptr) == S_FALSE);
+    THROW_IF_FAILED(D3D12CreateDevice(nullptr, D3D_FEATURE_LEVEL_11_0, IID_PPV_ARGS(&device)));
+    for (const auto type : {D3D12_DESCRIPTOR_HEAP_TYPE_RTV, D3D12_DESCRIPTOR_HEAP_TYPE_DSV}) {
+        ComPtr<ID3D12DescriptorHeap> heap;
+        D3D12_DESCRIPTOR_HEAP_DESC desc{type, 3};
+        THROW_IF_FAILED(device->CreateDescriptorHeap(&desc, IID_PPV_ARGS(&heap)));
+        CHECK((heap->GetDesc().Type == type && device->GetDescriptorHandleIncrementSize(type) > 0));
+        desc.Flags = D3D12_DESCRIPTOR_HEAP_FLAG_SHADER_VISIBLE;
+        CHECK(device->CreateDescriptorHeap(&desc, IID_PPV_ARGS(&heap)) == E_INVALIDARG);
+    }
+}
+
 TEST_CASE("an event resets itself, unless it is reset by hand") {
     const wil::unique_handle automatic(CreateEvent(nullptr, FALSE, TRUE, nullptr));
     const wil::unique_handle manual(CreateEventEx(nullptr, nullptr, CREATE_EVENT_MANUAL_RESET, EVENT_ALL_ACCESS));

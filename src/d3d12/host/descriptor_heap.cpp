@@ -109,9 +109,14 @@ HeapRegistry& descriptorHeaps() {
 }
 
 ComPtr<IUnknown> createDescriptorHeap(const Parent& parent, const D3D12_DESCRIPTOR_HEAP_DESC& desc) {
-    if (desc.Type != D3D12_DESCRIPTOR_HEAP_TYPE_CBV_SRV_UAV && desc.Type != D3D12_DESCRIPTOR_HEAP_TYPE_SAMPLER) {
-        refuseGpuOnly("a heap of render target or depth stencil views");
-    }
+    // Microsoft's application template makes heaps for render targets at its start, whether or not it draws.
+    const bool isForTargets =
+        desc.Type == D3D12_DESCRIPTOR_HEAP_TYPE_RTV || desc.Type == D3D12_DESCRIPTOR_HEAP_TYPE_DSV;
+    require(isForTargets || desc.Type == D3D12_DESCRIPTOR_HEAP_TYPE_CBV_SRV_UAV ||
+                desc.Type == D3D12_DESCRIPTOR_HEAP_TYPE_SAMPLER,
+            "Type", static_cast<int>(desc.Type), "it must be a D3D12_DESCRIPTOR_HEAP_TYPE");
+    require(!isForTargets || (desc.Flags & D3D12_DESCRIPTOR_HEAP_FLAG_SHADER_VISIBLE) == 0, "Flags", "SHADER_VISIBLE",
+            "shaders see no heap of render target or depth stencil views");
     require(desc.NumDescriptors >= 1 && desc.NumDescriptors <= maxDescriptors, "NumDescriptors", desc.NumDescriptors,
             "it must be from 1 to {}", maxDescriptors);
     return unknownOf(com::make<DescriptorHeap>(parent, desc));
