@@ -23,6 +23,7 @@ jobs:
         command:
           - .ci/run
           - scripts/test-sanitizers
+          - scripts/test-arm
           - scripts/test-windows onnxruntime && scripts/test-windows bridge
     steps:
       - run: apt-get update && apt-get install -y --no-install-recommends git ca-certificates

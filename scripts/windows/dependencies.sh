@@ -1,21 +1,6 @@
 # shellcheck shell=bash
 # Builds dmlref's dependencies for mingw-w64, as static libraries, from Debian's packages. Sourced by test-windows.
 
-# fetch_sources FOLDER PACKAGE...: unpacks source packages from this machine's Debian mirrors. The package lists are
-# private, so the machine's own apt configuration stays as it is.
-fetch_sources() {
-  local folder=$1
-  shift
-  mkdir -p "$folder"/apt/{lists/partial,cache,parts}
-  # shellcheck disable=SC2016
-  apt-get indextargets --format 'deb-src $(REPO_URI) $(RELEASE) main' 'Origin: Debian' 'Component: main' |
-    sort -u >"$folder/apt/sources.list"
-  local options=(-qq -o "Dir::Etc::SourceList=$folder/apt/sources.list" -o "Dir::Etc::SourceParts=$folder/apt/parts"
-    -o "Dir::State::Lists=$folder/apt/lists" -o "Dir::Cache=$folder/apt/cache" -o "APT::Sandbox::User=$(id -un)")
-  apt-get "${options[@]}" update
-  (cd "$folder" && apt-get "${options[@]}" source "$@" >/dev/null)
-}
-
 # build_dependency FOLDER NAME CMAKE_OPTION...: builds and installs the source package NAME, and keeps its licence.
 build_dependency() {
   local folder=$1 name=$2
@@ -38,11 +23,8 @@ copy_headers() {
 
 install_dependencies() {
   need_packages dpkg-dev directx-headers-dev libcli11-dev nlohmann-json3-dev
-  # Naming the mirrors takes package lists, which a new machine may lack.
-  [[ -n $(apt-get indextargets 'Origin: Debian') ]] || fail "apt has no Debian package lists: run apt-get update"
-
   local folder=$DMLREF_MINGW_PREFIX/src
-  fetch_sources "$folder" fmtlib highway onetbb
+  fetch_from_debian "$folder" deb-src amd64 source fmtlib highway onetbb
   build_dependency "$folder" fmtlib -DFMT_DOC=OFF -DFMT_TEST=OFF
   build_dependency "$folder" highway -DBUILD_TESTING=OFF -DHWY_ENABLE_TESTS=OFF -DHWY_ENABLE_EXAMPLES=OFF \
     -DHWY_ENABLE_CONTRIB=OFF
