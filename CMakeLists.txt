@@ -7,6 +7,7 @@ option(DMLREF_WARNINGS_AS_ERRORS "Fail the build on a compiler warning" OFF)
 include(cmake/Options.cmake)
 include(cmake/Dependencies.cmake)
 include(cmake/Components.cmake)
+include(cmake/Manual.cmake)
 
 # The public headers.
 add_library(dmlref_headers INTERFACE)

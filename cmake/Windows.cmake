@@ -15,7 +15,7 @@ dmlref_make_drop_in(d3d12 d3d12)
 install(TARGETS dmlref_dxcore dmlref_dxgi RUNTIME DESTINATION drop-in COMPONENT windows)
 
 install(TARGETS dmlref RUNTIME DESTINATION . COMPONENT windows)
-install(DIRECTORY data/cases data/points docs include DESTINATION . COMPONENT windows)
-install(FILES README.md LICENSE DESTINATION . COMPONENT windows OPTIONAL)
+install(DIRECTORY data/cases data/points include DESTINATION . COMPONENT windows)
+dmlref_install_manual(. COMPONENT windows)
 # Those of the libraries that are linked in.
 install(DIRECTORY $ENV{DMLREF_MINGW_PREFIX}/share/licences DESTINATION . COMPONENT windows)

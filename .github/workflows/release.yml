@@ -10,15 +10,17 @@ permissions:
 jobs:
   linux:
     runs-on: ubuntu-24.04
-    container: debian:12
+    container:
+      image: debian:12
+      # The packages are tested in a root of their own, which mounts /proc.
+      options: --privileged
     timeout-minutes: 120
     steps:
       - run: apt-get update && apt-get install -y --no-install-recommends git ca-certificates
       - uses: actions/checkout@v4
       - uses: ./.github/actions/debian
       - run: scripts/test
-      - run: scripts/test-release deb wheel
-      - run: cpack --config build/CPackConfig.cmake -G TGZ -B build-release/archive
+      - run: scripts/test-release archive deb wheel
       - uses: actions/upload-artifact@v4
         with:
           name: release-linux

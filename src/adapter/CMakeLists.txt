@@ -9,7 +9,6 @@ target_link_libraries(dmlref_dxgi PRIVATE dmlref_dxcore)
 if(WIN32)
   return()
 endif()
-set_target_properties(dmlref_dxgi PROPERTIES INSTALL_RPATH "$ORIGIN")
 
 # The names under which a Windows program asks for what is in dmlref/porting.h.
 set(DMLREF_PORTING_DIR ${PROJECT_BINARY_DIR}/porting CACHE INTERNAL "")

@@ -13,13 +13,17 @@ cd "$work"
 
 echo "-- The program runs on the libraries and the suite beside it"
 [[ $(ldd "$prefix/bin/dmlref" | grep -cE "lib(directml|d3d12).so => $prefix/") == 2 ]]
-"$prefix/bin/dmlref" --version | grep -E '^dmlref [0-9]+\.[0-9]+\.[0-9]+'
+[[ $("$prefix/bin/dmlref" --version) == "dmlref $(sed -n '/^## /{s///p;q}' "$prefix/share/doc/dmlref/CHANGELOG.md")" ]]
 "$prefix/bin/dmlref" check
 [[ $("$prefix/bin/dmlref" spec gru) == *LinearBeforeReset* ]]
 mv "$prefix/share/dmlref/cases" "$work/hidden"
 if "$prefix/bin/dmlref" check 2>/dev/null; then
     echo "without its own suite, the installed program found another" && exit 1
 fi
+
+echo "-- It stands alone, and its manual is whole"
+python3 -B "$here/stands_alone.py" "$prefix" "$prefix/share/doc/dmlref/licences"
+python3 -B "$here/links.py" "$prefix"
 
 echo "-- Only public symbols are exported"
 if nm -D --defined-only --format=just-symbols "$prefix"/lib/dmlref/*.so | grep -vE '^(DML|D3D12|DXCore|DXGI|CreateDXGI|dmlref[A-Z]|$)|:$'; then

@@ -1,7 +1,7 @@
-"""bundle.py PACKAGE NAME=FILE...: makes the installed Python package independent of the libraries it was built with.
+"""bundle.py PREFIX LICENCES NAME=FILE...: makes an installed tree independent of the libraries it was built with.
 
-Each FILE belongs to a dependency, whose licence is copied. A shared library is copied too, under another name: the
-process may hold a different release of it, as PyTorch's own oneTBB, and neither must stand in for the other.
+Each FILE belongs to a dependency, whose licence is copied to LICENCES. A shared library is copied too, under another
+name: the process may hold a different release of it, as PyTorch's own oneTBB, and neither must stand in for the other.
 """
 
 import json
@@ -39,13 +39,13 @@ def other_licences(name: str, file: Path) -> list[Path]:
     return [found for prefix in file.parents for found in prefix.glob(f"share/licenses/*{name}*/*")]
 
 
-def copy_licences(name: str, file: Path, package: Path) -> None:
+def copy_licences(name: str, file: Path, folder: Path) -> None:
     licences = debian_licences(file) or conda_licences(file) or other_licences(name, file)
     if not licences:
-        print(f"warning: no licence was found for {file}, so do not pass this wheel on", file=sys.stderr)
+        print(f"warning: no licence was found for {file}, so do not pass this package on", file=sys.stderr)
     for licence in filter(Path.is_file, licences):
-        (package / "licenses" / name).mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(licence, package / "licenses" / name / licence.name)
+        (folder / name).mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(licence, folder / name / licence.name)
 
 
 def bundle_library(library: Path, prefix: Path) -> None:
@@ -61,12 +61,12 @@ def bundle_library(library: Path, prefix: Path) -> None:
 
 
 def main() -> None:
-    package = Path(sys.argv[1])
-    for name, _, path in (argument.partition("=") for argument in sys.argv[2:]):
+    prefix, licences = map(Path, sys.argv[1:3])
+    for name, _, path in (argument.partition("=") for argument in sys.argv[3:]):
         file = Path(path).resolve()
-        copy_licences(name, file, package)
+        copy_licences(name, file, licences)
         if ".so" in file.suffixes:
-            bundle_library(file, package / "prefix")
+            bundle_library(file, prefix)
 
 
 if __name__ == "__main__":
