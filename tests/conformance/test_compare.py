@@ -1,7 +1,9 @@
 """Judging results from elsewhere, and the reports."""
 
+import json
 import os
 import re
+import shlex
 import subprocess
 from html.parser import HTMLParser
 from xml.etree import ElementTree
@@ -89,11 +91,29 @@ class Version1(CommandTest):
         self.dmlref("compare", fixtures / "cases-1.json", fixtures / "results-1.json", "--report", "r.json", status=1)
         self.assert_keeps(self.read(fixtures / "report-1.json"), self.read("r.json"))
 
+    def test_runner(self):
+        answers = HERE / "fixtures/runner-1-answers.jsonl"
+        replay = 'exec 3<"$0"; while read -r line <&3; do printf "%s\\n" "$line"; read -r request || break; done'
+        backend = shlex.join(["sh", "-c", replay, str(answers)])
+        output = self.dmlref("check", HERE / "fixtures/cases-1.json", "--backend", backend, "--no-localize")
+        self.assertTrue(output.startswith("6 passed, 0 failed, 0 skipped"), output)
+
+        served = self.dmlref("serve", input=(HERE / "fixtures/runner-1-requests.jsonl").read_text())
+        for old, new in list(zip(answers.read_text().splitlines(), served.splitlines(), strict=True))[1:]:
+            self.assert_keeps(json.loads(old), json.loads(new))
+
+    def test_spec(self):
+        old, new = self.read(HERE / "fixtures/spec-1.json"), json.loads(self.dmlref("spec", "gemm", "--json"))
+        for text in ("behaviour", "errorBound", "openPoints", "credit"):
+            self.assertIs(type(old.pop(text)), type(new[text]))
+        self.assert_keeps(old, new)
+        self.dmlref("check", self.cases(old["example"]))
+
     def assert_keeps(self, old, new, key=""):
         if isinstance(old, dict):
             for member, value in old.items():
                 self.assert_keeps(value, new[member], member)
-        elif isinstance(old, list) and key in ("cases", "tensors"):
+        elif isinstance(old, list) and key in ("cases", "tensors", "fields"):
             for pair in zip(old, new, strict=True):
                 self.assert_keeps(*pair)
         elif key not in ("message", "repeat", "limit", "error_over_bound", "likely_causes", "rms", "rms_limit"):
