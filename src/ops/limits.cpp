@@ -30,10 +30,7 @@ void Limits::wantNone() {
     }
 }
 
-Index Limits::nextWanted(Index i, Index end) const {
-    if (i >= end || isWanted(i)) {
-        return std::min(i, end);
-    }
+Index Limits::searchWanted(Index i, Index end) const {
     const void* found = std::memchr(wanted_.data() + i, 1, static_cast<std::size_t>(end - i));
     return found == nullptr ? end : static_cast<const std::uint8_t*>(found) - wanted_.data();
 }
@@ -55,7 +52,9 @@ void Limits::forEachWanted(Index costPerElement, FunctionRef<void(Index, const D
         Index next = -1;
         for (Index i = nextWanted(first + begin, first + end); i < first + end; i = nextWanted(i + 1, first + end)) {
             model::throwIfStopped();
-            if (i != next) {
+            if (next >= 0 && at.back() + i - next < sizes().back()) {
+                at[at.size() - 1] += i - next;
+            } else {
                 at = coordinatesOf(i, sizes());
             }
             body(i, at);

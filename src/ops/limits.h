@@ -110,10 +110,13 @@ public:
 
     void want(Index i) { wanted_[i] = 1; }
     void wantAll();
+    /// Takes a 1 for each element that is wanted, and a 0 for the others.
+    void wantMarked(const std::uint8_t* marks) { std::memcpy(wanted_.data(), marks, static_cast<std::size_t>(count_)); }
+    void dropWanted(Index i) { wanted_[i] = 0; }
     void wantNone();
     bool isWanted(Index i) const { return wanted_[i] != 0; }
     /// The first wanted element from `i` on, or else `end`.
-    Index nextWanted(Index i, Index end) const;
+    Index nextWanted(Index i, Index end) const { return i >= end ? end : isWanted(i) ? i : searchWanted(i, end); }
     bool wantsAny(Index first, Index count) const { return nextWanted(first, first + count) < first + count; }
     bool wantsAny() const { return wantsAny(0, count_); }
     /// `part` is a view of exact().
@@ -162,6 +165,8 @@ public:
     bool roundsEitherWay = false;
 
 private:
+    Index searchWanted(Index i, Index end) const;
+
     Tensor exact_;
     Index count_;
     Zeroed<std::byte> values_;

@@ -31,8 +31,8 @@ Miss missOf(double actual, double exact, const NumberFormat& format, bool isRoun
     }
     // An infinity stands for all numbers from the one that would follow the largest.
     const double size = std::min(std::abs(actual), format.largest + format.ulp(format.largest));
-    const double outward = (actual == 0 ? std::abs(exact) : actual < 0 ? -exact : exact) - size;
-    if (outward >= 0 && (std::isinf(actual) || (isRounded && size == format.largest))) {
+    const double outward = (actual == 0 ? std::abs(exact) : std::copysign(1.0, actual) * exact) - size;
+    if ((std::isinf(actual) || (isRounded && size == format.largest)) && outward >= 0) {
         return {};
     }
     if (!isRounded) {
@@ -41,7 +41,8 @@ Miss missOf(double actual, double exact, const NumberFormat& format, bool isRoun
     // Outward, the last number before the next one of the format still truncates to this one.
     const double tiny = (format.epsilon > float32.epsilon && !roundsEitherWay ? float32 : float64).ulp(size);
     const double inward = format.ulp(size - tiny);
-    return {std::abs(outward), outward >= 0 ? format.ulp(size) - tiny : roundsEitherWay ? inward - tiny : inward / 2};
+    const double slacks[] = {roundsEitherWay ? inward - tiny : inward / 2, format.ulp(size) - tiny};
+    return {std::abs(outward), slacks[outward >= 0 ? 1 : 0]};
 }
 
 /// Marks the elements of one block that differ from their true values, rounded. Returns whether any does.
@@ -62,8 +63,8 @@ bool markDiffering(const Tensor& exact, const Tensor& actual, bool isPacked, Ind
     simd::read(actual, first, Block<T>(found, count));
     bool any = false;
     for (Index i = 0; i < count; ++i) {
-        const bool bothNan = std::isnan(found[i]) && std::isnan(expected[i]);
-        marks[first + i] = found[i] != expected[i] && !bothNan && exact.undefined[first + i] == 0 ? 1 : 0;
+        const bool counts = exact.undefined[first + i] == 0 && !(std::isnan(found[i]) && std::isnan(expected[i]));
+        marks[first + i] = static_cast<std::uint8_t>(found[i] != expected[i]) & static_cast<std::uint8_t>(counts);
         any |= marks[first + i] != 0;
     }
     return any;
@@ -101,30 +102,30 @@ void Comparison::findDiffering() {
     ratios_.resize(any ? count() : 0);
 }
 
-void Comparison::forEachDiffering(FunctionRef<void(Index)> body) const {
+Index Comparison::wantDiffering() {
+    if (ratios_.empty()) {
+        return 0;
+    }
+    limits_.wantMarked(differs_.data());
+    Index wanted = std::count(differs_.data(), differs_.data() + count(), 1);
+    for (const Index i : sample_) {
+        limits_.dropWanted(i);
+        wanted -= differs_[i];
+    }
+    return wanted;
+}
+
+void Comparison::forEachOffBy(double least, FunctionRef<void(Index)> body) const {
     for (Index i = 0; i < std::ssize(ratios_); ++i) {
-        if (differs_[i] != 0) {
+        if (!(std::abs(actualAt(i) - exactAt(i)) < least) && differs_[i] != 0) {
             body(i);
         }
     }
 }
 
-Index Comparison::wantDiffering() {
-    Index wanted = 0;
-    for (Index i = 0, next = 0; i < std::ssize(ratios_); ++i) {
-        if (next < std::ssize(sample_) && sample_[next] == i) {
-            ++next;
-        } else if (differs_[i] != 0) {
-            limits_.want(i);
-            ++wanted;
-        }
-    }
-    return wanted;
-}
-
 Index Comparison::wantFailing() {
     Index wanted = 0;
-    for (Index i = 0, next = 0; i < std::ssize(ratios_); ++i) {
+    for (Index i = 0, next = 0; ratioAt(worst_) > 1 && i < count(); ++i) {
         if (next < std::ssize(sample_) && sample_[next] == i) {
             ++next;
         } else if (ratios_[i] > 1) {
@@ -181,10 +182,12 @@ double Comparison::limitAt(Index i, const Miss& miss) const {
 
 void Comparison::rate() {
     if (!ratios_.empty()) {
-        limits_.forEachWanted(32, [&](Index i, const Dims&) {
-            const double ratio = errorOverBound(i);
-            // Narrowing must not move a ratio from above 1 to 1.
-            ratios_[i] = ratio > 1 ? std::max(static_cast<float>(ratio), 1 + FLT_EPSILON) : static_cast<float>(ratio);
+        parallelFor(count(), 16, [&](Index begin, Index end) {
+            for (Index i = limits_.nextWanted(begin, end); i < end; i = limits_.nextWanted(i + 1, end)) {
+                const double ratio = errorOverBound(i);
+                // Narrowing must not move a ratio from above 1 to 1.
+                ratios_[i] = std::max(static_cast<float>(ratio), ratio > 1 ? 1 + FLT_EPSILON : 0);
+            }
         });
         findWorst();
     }

@@ -40,9 +40,10 @@ public:
     /// Whether it is one of the element's alternatives.
     bool isAlternative(Index i) const;
 
-    /// Calls `body` with each defined element that is not its true value, rounded.
-    void forEachDiffering(FunctionRef<void(Index)> body) const;
-    /// Asks for the limits of those, or of those that fail so far, but not for the sample's. Returns how many.
+    /// Calls `body` with each defined element that is not its true value, rounded, nor less than `least` from it.
+    void forEachOffBy(double least, FunctionRef<void(Index)> body) const;
+    /// Asks for the limits of the elements that differ, or of those that fail so far, but not for the sample's. Returns
+    /// how many.
     Index wantDiffering();
     Index wantFailing();
     /// Sets the ratios of the elements whose limits were wanted, and are now set.

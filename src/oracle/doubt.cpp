@@ -21,10 +21,7 @@ Distance::Distance(const Comparison& comparison) {
     Index far = 0;
     Index farAndTelling = 0;
     double shares = 0;
-    comparison.forEachDiffering([&](Index i) {
-        if (std::abs(comparison.actualAt(i) - comparison.exactAt(i)) < meanFarShare / 100 * typical) {
-            return;
-        }
+    comparison.forEachOffBy(meanFarShare / 100 * typical, [&](Index i) {
         const double excess = comparison.missAt(i).excess();
         const bool isBounded = limits.errorAt(i).isBounded();
         if (excess == 0 || comparison.isAlternative(i) || (isBounded && !isFloat(limits.type()))) {

@@ -72,7 +72,7 @@ bool reachesFailures(const Problem& problem, Index node, const ops::Reading& rea
     // Such a point bears on the whole output, so a fault in a few elements is another one.
     for (const Comparison& output : examination.outputs()) {
         Index failing = 0;
-        output.forEachDiffering([&](Index i) { failing += output.ratioAt(i) > 1 ? 1 : 0; });
+        output.forEachOffBy(0, [&](Index i) { failing += output.ratioAt(i) > 1 ? 1 : 0; });
         if (failing * 8 >= output.count()) {
             return true;
         }

@@ -2,6 +2,8 @@
 
 #include <cstring>
 #include <map>
+#include <memory_resource>
+#include <unordered_map>
 
 namespace dmlref::oracle {
 namespace {
@@ -74,7 +76,8 @@ std::optional<Statistic> statisticOf(const Comparison& comparison) {
         double count = 0;
     };
     // Results with the same leading digits may come from the same data, with the same errors. They count once.
-    std::map<Index, Scores> byDigits;
+    std::pmr::monotonic_buffer_resource memory;
+    std::pmr::unordered_map<Index, Scores> byDigits(comparison.sample().size(), &memory);
     const ops::Limits& limits = comparison.limits();
     const std::map<Index, Residual> residuals = residualsInRows(comparison);
     Index groups = 0;
