@@ -79,7 +79,7 @@ void Limits::definePart(const Tensor& part, FunctionRef<Estimate(Index)> formula
 }
 
 void Limits::defineRow(const Tensor& part, FunctionRef<Estimate(Index)> formula,
-                       FunctionRef<std::pair<double, model::Error>(Index)> member) {
+                       FunctionRef<std::pair<double, model::Error>(Index)> member, double sum) {
     definePart(part, formula);
     if (!wantsRows) {
         return;
@@ -89,7 +89,7 @@ void Limits::defineRow(const Tensor& part, FunctionRef<Estimate(Index)> formula,
         if (isWanted(i)) {
             const auto [sensitivity, own] = member(position);
             const std::scoped_lock lock(mutex_);
-            rowMembers.push_back({i, part.offset, sensitivity, own});
+            rowMembers.push_back({i, part.offset, sensitivity, own, sum});
         }
         ++position;
     });

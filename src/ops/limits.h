@@ -88,6 +88,8 @@ struct RowMember {
     double sensitivity;
     /// Its error apart from that.
     model::Error own;
+    /// The true value of the sum whose relative error the common one is, or NaN.
+    double sum;
 };
 
 /// Elements are numbered in row-major order. Their limits are worked out on demand, and an element's limit does not
@@ -128,9 +130,9 @@ public:
     void define(Index costPerElement, FunctionRef<model::Estimate(const Dims&)> formula);
     /// Sets each wanted element of a view of exact() to `formula(its position in the view)`.
     void definePart(const Tensor& part, FunctionRef<model::Estimate(Index)> formula);
-    /// The same for a row. `member(position)` gives the last two fields of RowMember.
+    /// The same for a row. `member(position)` gives RowMember's sensitivity and own error.
     void defineRow(const Tensor& part, FunctionRef<model::Estimate(Index)> formula,
-                   FunctionRef<std::pair<double, model::Error>(Index)> member);
+                   FunctionRef<std::pair<double, model::Error>(Index)> member, double sum = NAN);
 
     // ---- The limits
 

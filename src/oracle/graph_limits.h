@@ -41,6 +41,7 @@ public:
     /// studies their orders too. Returns false when there is nothing to study.
     bool studyEarlierNodes();
 
+    const Problem& problem() const { return problem_; }
     const Profile& profile() const { return profile_; }
     /// The number of elements that nodes hand to others.
     Index intermediateElements() const { return intermediateElements_; }

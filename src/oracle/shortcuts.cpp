@@ -2,6 +2,7 @@
 
 #include "oracle/doubt.h"
 #include "oracle/statistics.h"
+#include "oracle/traces.h"
 
 namespace dmlref::oracle {
 namespace {
@@ -19,6 +20,8 @@ struct Pattern {
     /// From -1, when all elements are too near 0, to 1, when all are too far. 0 when too few are independent to tell.
     double outward;
     std::size_t elements;
+    /// Whether all errors come from the sums of a few rows.
+    bool hasFewRows;
 
     bool within(double least, double most) const { return typical >= least && typical <= most; }
     bool isScattered() const { return unevenness >= 1.5 && unevenness <= 14 && std::abs(outward) < 0.9; }
@@ -36,8 +39,8 @@ bool likeCutOperands(const Pattern& pattern) {
 /// A kernel that works on one long row adds it in parallel, and so stays far below the limit of a serial sum. The
 /// row's elements then share one error. A lone number shows no such pattern: a lost term would look the same.
 bool likeNarrowAccumulator(const Pattern& pattern) {
-    return pattern.unevenness < 1.5 ? pattern.elements > 1 && pattern.within(0.0003, 0.004)
-                                    : pattern.within(0.001, 0.07) && pattern.isScattered();
+    return pattern.unevenness < 1.5 ? pattern.elements > 1 && pattern.within(0.0008, 0.004)
+                                    : pattern.within(0.001, 0.07) && pattern.isScattered() && !pattern.hasFewRows;
 }
 
 bool likeSerialSum(const Pattern& pattern) {
@@ -215,7 +218,16 @@ std::optional<Pattern> patternOf(const Comparison& output, const Failure& failur
     const bool hasEnough = (rows.empty() ? shares.size() : rows.size()) >= 4;
     const double typical = quantileOf(shares, 0.5);
     return Pattern{typical, worstShare / typical, hasEnough ? signs / static_cast<double>(shares.size()) : 0,
-                   shares.size()};
+                   shares.size(), !rows.empty() && !hasEnough};
+}
+
+/// A trace, where there is one to look for, says more than a pattern.
+std::optional<bool> traceOf(Allowances shortcut, const GraphLimits& limits, const Failure& failure,
+                            const Comparison& output) {
+    if (shortcut == Allowances{OperandsTf32} || shortcut == Allowances{OperandsBfloat16}) {
+        return showsCutOperands(limits, failure.graphOutput, output, shortcut.has(OperandsTf32) ? tf32 : bfloat16);
+    }
+    return shortcut == Allowances{AccumulatorFloat16} ? showsShortSums(limits, output, float16) : std::nullopt;
 }
 
 } // namespace
@@ -234,14 +246,16 @@ std::string shortcutThatExplains(GraphLimits& limits, const Examination& examina
     for (const Shortcut& shortcut : shortcutsFor(limits, factor)) {
         limits.allow(inForce | Profile(shortcut.allowances));
         const std::optional<double> worstShare = shareOfWorst(limits, failure);
-        // No typical error is larger than the worst one.
-        if (!worstShare || *worstShare < 0.0002) {
+        // No shortcut leaves so small a share of its limit.
+        if (!worstShare || *worstShare < 0.00002) {
             continue;
         }
         Examination again(limits, actual);
         again.rateSample();
         const std::optional<Pattern> pattern = patternOf(again.outputs()[failure.output], failure, *worstShare);
-        if (!again.anyFails() && pattern && shortcut.fits(*pattern)) {
+        if (!again.anyFails() && pattern &&
+            traceOf(shortcut.allowances, limits, failure, again.outputs()[failure.output])
+                .value_or(shortcut.fits(*pattern))) {
             again.rateRest();
             if (!again.anyFails()) {
                 return Distance(again.outputs()[failure.output]).isFar ? "" : limits.profile().text();

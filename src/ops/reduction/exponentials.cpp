@@ -50,7 +50,7 @@ void Exponentials::defineSoftmax(Limits& output, const Tensor& part) const {
         return std::pair(share.value, Error::upTo((share.limit() + further * share.value) * total_.value / leastTotal));
     };
     output.defineRow(
-        part, [&](Index member) { return softmax(member); }, apartFromTotal);
+        part, [&](Index member) { return softmax(member); }, apartFromTotal, total_.value);
 }
 
 void Exponentials::defineLogSoftmax(Limits& output, const Tensor& part) const {
@@ -59,7 +59,8 @@ void Exponentials::defineLogSoftmax(Limits& output, const Tensor& part) const {
         [&](Index member) {
             return std::pair(1.0, Error::upTo(logSoftmax(member, logTotal_.withError({})).limit() +
                                               2 * total_.format().ulp(logTotal_.limit())));
-        });
+        },
+        total_.value);
 }
 
 } // namespace dmlref::ops
