@@ -39,6 +39,11 @@ def elementwise(name: str, *operands: Operand, **fields: Any) -> Value:
     return values[0].graph.op(operator, **dict(zip(names, values, strict=True)), **fields)
 
 
+def scaled(x: Value, scale: float = 1, bias: float = -0.0) -> Value:
+    """One step. Whatever x's type, a kernel may hold the two numbers in float32 or wider. Adding -0 changes nothing."""
+    return elementwise("ACTIVATION_LINEAR", x, Alpha=float(scale), Beta=float(bias))
+
+
 def where(condition: Value, a: Operand, b: Operand) -> Value:
     a, b = as_values([a, b])
     return condition.graph.op("ELEMENT_WISE_IF", ConditionTensor=condition, ATensor=a, BTensor=b)

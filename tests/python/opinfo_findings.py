@@ -24,12 +24,22 @@ FINDINGS = [
     Finding(
         "the gradient of a group of one or two elements is about 0, and what remains is cancellation",
         "fail inconclusive",
-        ["native_layer_norm * backward", "layer_norm * backward", "batch_norm *16 backward"],
+        ["*layer_norm * backward", "*batch_norm *16 backward"],
+    ),
+    Finding(
+        "the gradient of a norm is a difference that cancels, or has a pole, at the precision of a narrow type",
+        "inconclusive",
+        ["normalize *16 backward", "cosine_similarity *16 backward"],
     ),
     Finding(
         "equal values may come in any order",
         "inconclusive",
         ["sort * *", "msort * *", "argsort * *", "topk * *"],
+    ),
+    Finding(
+        "the sample holds NaN, of which DirectML's maximum may make anything",
+        "inconclusive",
+        ["masked.a*m* * forward", "masked.norm * forward"],
     ),
     Finding("the sample shifts by more bits than there are", "inconclusive", ["bitwise_*_shift * forward"]),
 ]

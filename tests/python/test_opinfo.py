@@ -5,7 +5,7 @@ import pytest
 
 OPERATORS = """
     addmm einsum conv2d avg_pool2d max_pool2d interpolate group_norm rms_norm softmax gelu var cumsum clamp
-    index_put gather scatter_add pad
+    index_put gather scatter_add pad upsample_nearest
 """.split()
 
 

@@ -1,5 +1,7 @@
 """PyTorch's storages and views over a graph, whose values never change."""
 
+import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -98,6 +100,19 @@ def accumulate(x: Value, rows: Array, updates: Value) -> Value:
         sources[targets[members]] = used + np.arange(members.size)
         used += members.size
     return f.take(f.concat(pieces, 0), x.graph.input(sources, "rows"), 0)
+
+
+def spread(gradient: Value, sources: Sequence[Array], targets: Sequence[Array], sizes: Sequence[int]) -> Value:
+    """Along each of the last axes, adds the positions `sources` to the positions `targets` of zeros of these sizes.
+
+    All terms of an element make one sum, as a kernel need not add them axis by axis.
+    """
+    leading, given = gradient.shape[: -len(sizes)], gradient.shape[-len(sizes) :]
+    positions = gradient.graph.input(np.ravel_multi_index(np.ix_(*sources), given).reshape(-1), "sources")
+    rows = f.take(gradient.reshape([-1, math.prod(given)]).transpose(0, 1), positions, 0)
+    zeros = f.full(rows.graph, (math.prod(sizes), rows.shape[1]), 0, rows.dtype)
+    sums = accumulate(zeros, np.ravel_multi_index(np.ix_(*targets), tuple(sizes)), rows)
+    return sums.transpose(0, 1).reshape([*leading, *sizes])
 
 
 def known(value: Value, purpose: str) -> Array:

@@ -13,7 +13,7 @@ from ..arrays import Array, is_float
 from ..errors import Unsupported
 from ..functions import Operand
 from ..graph import Value
-from .memory import accumulate, known
+from .memory import accumulate, known, spread
 from .pointwise import convert
 from .rules import (
     DECOMPOSITIONS,
@@ -81,7 +81,7 @@ def arange(out: Result, *bounds: float) -> Value:
     values = start + positions * step
     if start == int(start) and step == int(step) and abs(values).max() <= 2**24:
         return out.graph.input(values, "arange", "FLOAT32")
-    return add(multiply(out.graph.input(positions, "arange", "FLOAT32"), step), start)
+    return f.scaled(out.graph.input(positions, "arange", "FLOAT32"), step, start)
 
 
 @rule("linspace.default")
@@ -176,16 +176,11 @@ def padding(mode: str) -> Callable[..., Value]:
 
 def padding_backward(mode: Any) -> Callable[..., Value]:
     def translate(out: Result, gradient: Value, x: Value, amounts: list[int]) -> Value:
-        y = out.widened(gradient)
-        for axis, start, end in zip(range(-1, -x.rank - 1, -1), amounts[::2], amounts[1::2], strict=False):
-            targets = np.pad(np.arange(x.shape[axis]), (max(start, 0), max(end, 0)), mode)[max(-start, 0) :][
-                : y.shape[axis]
-            ]
-            rows = y.transpose(0, axis)
-            y = accumulate(f.full(x.graph, (x.shape[axis], *rows.shape[1:]), 0, y.dtype), targets, rows).transpose(
-                0, axis
-            )
-        return y
+        sizes, targets = x.shape[-(len(amounts) // 2) :], []
+        for size, start, end in zip(sizes, amounts[-2::-2], amounts[::-2], strict=True):
+            padded = np.pad(np.arange(size), (max(start, 0), max(end, 0)), mode)
+            targets.append(padded[max(-start, 0) :][: size + start + end])
+        return spread(out.widened(gradient), [np.arange(each.size) for each in targets], targets, sizes)
 
     return translate
 

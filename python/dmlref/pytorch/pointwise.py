@@ -77,11 +77,6 @@ def activation(name: str, x: Value, **fields: Any) -> Value:
     return f.elementwise(f"ACTIVATION_{name}", x, **fields)
 
 
-def scaled(x: Value, scale: float = 1, bias: float = -0.0) -> Value:
-    """One step, with both numbers in float32. Adding -0 changes nothing."""
-    return f.elementwise("IDENTITY", x, ScaleBias={"Scale": float(scale), "Bias": float(bias)})
-
-
 SAME_NAME = "acos acosh asin asinh atan atanh cos cosh erf exp log sin sinh sqrt tan tanh"
 
 RULES.update({name: function(name.upper()) for name in SAME_NAME.split()})
@@ -136,7 +131,7 @@ def negate(out: Result, x: Value) -> Value:
 @rule("add")
 def plus(out: Result, a: Operand, b: Operand, alpha: float = 1) -> Value:
     if isinstance(a, Value) and not isinstance(b, Value) and is_float(out.dtype):
-        return scaled(out.operand(a), bias=b * alpha)
+        return f.scaled(out.operand(a), bias=b * alpha)
     if alpha == 1 or out.is_bool:
         return binary("ADD", on_bool="MAX")(out, a, b if alpha else 0)
     return add(out.widened(a), multiply(out.widened(b), out.widened(alpha)))
@@ -155,7 +150,7 @@ def subtracted_from(out: Result, a: Operand, b: Operand, alpha: float = 1) -> Va
 @rule("mul")
 def times(out: Result, a: Operand, b: Operand) -> Value:
     if isinstance(a, Value) and not isinstance(b, Value) and is_float(out.dtype):
-        return scaled(out.operand(a), b)
+        return f.scaled(out.operand(a), b)
     return binary("MULTIPLY", on_bool="MIN")(out, a, b)
 
 
@@ -316,7 +311,7 @@ def softplus(out: Result, x: Value, beta: float = 1, threshold: float = 20) -> V
     y = activation("PARAMETRIC_SOFTPLUS", x, Alpha=1 / beta, Beta=beta)
     if threshold >= 20:  # There the two branches are closer than float32 can tell.
         return y
-    return f.where(f.elementwise("LOGICAL_GREATER_THAN", scaled(out.widened(x), beta), threshold), x, y)
+    return f.where(f.elementwise("LOGICAL_GREATER_THAN", f.scaled(out.widened(x), beta), threshold), x, y)
 
 
 @rule("gelu")
@@ -324,5 +319,5 @@ def gelu(out: Result, x: Value, approximate: str = "none") -> Value:
     if approximate == "none":
         return activation("GELU", x)
     x = out.widened(x)
-    inner = scaled(add(x, scaled(multiply(multiply(x, x), x), 0.044715)), math.sqrt(2 / math.pi))
-    return multiply(scaled(x, 0.5), add(f.elementwise("TANH", inner), 1))
+    inner = f.scaled(add(x, f.scaled(multiply(multiply(x, x), x), 0.044715)), math.sqrt(2 / math.pi))
+    return multiply(f.scaled(x, 0.5), add(f.elementwise("TANH", inner), 1))

@@ -12,7 +12,7 @@ from ..arrays import Array, Shape
 from ..errors import Unsupported
 from ..graph import Output, Value
 from .layers import per_axis
-from .memory import accumulate
+from .memory import spread
 from .rules import RULES, Result, add, divide, multiply, rule, subtract
 
 Sizes = Sequence[int]
@@ -165,20 +165,15 @@ def adaptive_max_pool_backward(rank: int, out: Result, gradient: Value, x: Value
     return max_pool_backward(rank, out, gradient, x, window, window, [0], [1], False, positions)
 
 
-def spread_along(gradient: Value, axis: int, sources: Array, targets: Array, size: int) -> Value:
-    """Adds the positions `sources` of an axis to the positions `targets` of zeros."""
-    rows = f.take(gradient.transpose(0, axis), gradient.graph.input(sources, "sources"), 0)
-    return accumulate(f.full(rows.graph, (size, *rows.shape[1:]), 0, rows.dtype), targets, rows).transpose(0, axis)
-
-
 def adaptive_average_pool_backward(rank: int, out: Result, gradient: Value, x: Value) -> Value:
-    y = out.widened(gradient)
+    y, sources, targets = out.widened(gradient), [], []
     for axis in range(x.rank - rank, x.rank):
         windows = adaptive_windows(x.shape[axis], gradient.shape[axis])
         lengths = np.array([len(taps) for taps in windows])
         y = divide(y, x.graph.input(lengths.reshape([-1] + [1] * (x.rank - 1 - axis)), "taps", y.dtype))
-        y = spread_along(y, axis, np.repeat(np.arange(len(windows)), lengths), np.concatenate(windows), x.shape[axis])
-    return y
+        sources.append(np.repeat(np.arange(len(windows)), lengths))
+        targets.append(np.concatenate(windows))
+    return spread(y, sources, targets, x.shape[-rank:])
 
 
 def nearest_sources(size: int, count: int, scale: float | None, is_centred: bool) -> Array:
@@ -203,11 +198,9 @@ def nearest(is_centred: bool, out: Result, x: Value, sizes: Sizes, *scales: floa
 def nearest_backward(
     is_centred: bool, out: Result, gradient: Value, sizes: Sizes, shape: Sizes, *scales: float | None
 ) -> Value:
-    y = out.widened(gradient)
-    for axis, scale in enumerate(with_defaults(scales, len(sizes)), 2):
-        targets = nearest_sources(shape[axis], y.shape[axis], scale, is_centred)
-        y = spread_along(y, axis, np.arange(targets.size), targets, shape[axis])
-    return y
+    axes = zip(shape[2:], sizes, with_defaults(scales, len(sizes)), strict=True)
+    targets = [nearest_sources(size, count, scale, is_centred) for size, count, scale in axes]
+    return spread(out.widened(gradient), [np.arange(count) for count in sizes], targets, shape[2:])
 
 
 def linear_scales(sizes: Sizes, counts: Sizes, align_corners: bool, scales: Sequence[float | None]) -> list[float]:

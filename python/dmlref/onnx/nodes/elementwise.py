@@ -67,11 +67,6 @@ def multiply(a: f.Operand, b: f.Operand) -> Value:
     return f.elementwise("MULTIPLY", a, b)
 
 
-def scaled(x: Value, scale: float, bias: float = 0) -> Value:
-    """The two numbers stay in float32, whatever x's type."""
-    return f.elementwise("ACTIVATION_LINEAR", x, Alpha=scale, Beta=bias)
-
-
 def function(name: str) -> Translation:
     return lambda node: f.elementwise(name, node[0])
 
@@ -165,8 +160,8 @@ def parameterized_relu(node: Node) -> Value:
 
 
 def tanh_gelu(x: Value) -> Value:
-    inner = multiply(x, scaled(multiply(x, x), 0.044715 * math.sqrt(2 / math.pi), math.sqrt(2 / math.pi)))
-    return multiply(x, scaled(f.elementwise("TANH", inner), 0.5, 0.5))
+    inner = multiply(x, f.scaled(multiply(x, x), 0.044715 * math.sqrt(2 / math.pi), math.sqrt(2 / math.pi)))
+    return multiply(x, f.scaled(f.elementwise("TANH", inner), 0.5, 0.5))
 
 
 @translates("Gelu")

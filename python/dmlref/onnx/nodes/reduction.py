@@ -8,7 +8,7 @@ import numpy as np
 from dmlref import functions as f
 from dmlref.graph import Output, Value
 
-from .elementwise import add, multiply, scaled
+from .elementwise import add, multiply
 from .node import MICROSOFT, Node, Result, Translation, counted_from_start, refuse, require_defined, translates
 
 # DirectML's function, and the result for no elements.
@@ -156,7 +156,7 @@ def batch_normalization(node: Node) -> list[Result]:
 
 
 def running(old: Value, new: Value, momentum: float) -> Value:
-    return add(scaled(old, momentum), scaled(f.cast(new, old.dtype), 1 - momentum))
+    return add(f.scaled(old, momentum), f.scaled(f.cast(new, old.dtype), 1 - momentum))
 
 
 @translates("LpNormalization")
