@@ -207,9 +207,6 @@ private:
         if (!passesAlone || !agree(alone, shown_) || !result.overruns.empty()) {
             outcome = judge_.judgeWithWiderInputs(part, result, std::move(plain));
         }
-        if (outcome.status == Status::Fail && cone.size() == 1 && result.overruns.empty()) {
-            outcome = judgeWithProducers(node, std::move(outcome));
-        }
         if (outcome.status != Status::Fail) {
             verdicts_.record(cone, outcome);
         } else if (passesAlone) {
@@ -220,22 +217,6 @@ private:
             verdicts_.blame(node, cone, "is the first with a wrong value, and the result shows no other within",
                             std::move(outcome));
         }
-    }
-
-    /// The roundings of a node's inputs can all point one way, as after a row's mean is subtracted. Limits that take
-    /// them as independent are then too narrow, so this starts from the inputs of the nodes before.
-    Outcome judgeWithProducers(Index node, Outcome failure) {
-        const Nodes group = parts_.withProducers(node);
-        const auto readsShownValues = [&](Index member) { return coneOf(member).size() == 1; };
-        if (group.size() == 1 || !std::all_of(group.begin(), group.end(), readsShownValues)) {
-            return failure;
-        }
-        const Part part = parts_.subgraph(group, shown_, [&](GraphSource value) {
-            return shown_.contains(value) && (value.node == node || parts_.isCache(value));
-        });
-        const Result result = part.resultFrom(shown_);
-        Outcome together = judge_.judgeWithWiderInputs(part, result, std::nullopt);
-        return together.status == Status::Pass ? together : failure;
     }
 
     void judgeAlone() {

@@ -45,6 +45,10 @@ struct Error {
     /// For the result of an operation, whose sign says nothing about that of its operand.
     Error ofAnySign() const { return {worst, bias(), deviation, 0}; }
 
+    /// For a narrowing that may be the same for all elements: numbers on one grid, plus one offset, round alike. With a
+    /// bias of half the spacing, truncation exceeds it by half the variance.
+    Error alike() const { return {worst, bias(), deviation / std::numbers::sqrt2, 0}; }
+
     /// For roundings that are known to be to nearest.
     Error unbiased() const { return {worst, systematic, deviation, 0}; }
 

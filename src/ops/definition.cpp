@@ -17,6 +17,29 @@ Definitions::Definitions() : definitions_(allOperators().size() + 1) {
                               defineQuantized, defineRecurrent, defineReductions, defineResampling, defineRoi}) {
         define(*this);
     }
+    for (const OperatorType type : {ElementWiseMultiply,
+                                    ElementWiseDivide,
+                                    ElementWiseRecip,
+                                    ElementWiseSqrt,
+                                    ElementWiseConstantPow,
+                                    ElementWiseExp,
+                                    ElementWiseSin,
+                                    ElementWiseCos,
+                                    ElementWiseTanh,
+                                    ActivationTanh,
+                                    ActivationSigmoid,
+                                    ActivationGelu,
+                                    ActivationSwish,
+                                    ActivationSoftmax,
+                                    ActivationSoftmax1,
+                                    ElementWiseDequantizeLinear,
+                                    Dequantize,
+                                    Gemm,
+                                    Convolution,
+                                    MultiheadAttention,
+                                    MultiheadAttention1}) {
+        at(type).scatters = true;
+    }
 }
 
 void Definitions::addSelections(std::initializer_list<OperatorType> types) {
@@ -36,6 +59,13 @@ Work workOf(const OperatorDesc& desc) {
         return Work::Computes;
     }
     return desc.type() == OperatorType::ElementWiseIdentity ? Work::Moves : Definitions::of(desc.type()).work;
+}
+
+bool scattersRoundings(const OperatorDesc& desc) {
+    const auto has = [&](const char* field) {
+        return desc.schema->indexOf(field) >= 0 && !(desc[field].tensors.empty() && desc[field].numbers.empty());
+    };
+    return Definitions::of(desc.type()).scatters && !has("ScaleBias") && !has("CTensor") && !has("BiasTensor");
 }
 
 } // namespace dmlref::ops

@@ -35,6 +35,11 @@ bool showsPattern(Dispatch& dispatch) {
     return grown > sample.size() / 64;
 }
 
+Intermediate::Rounding roundingOf(const Dispatch& dispatch, const OperatorDesc& desc) {
+    using enum Intermediate::Rounding;
+    return !dispatch.rounds() ? None : ops::scattersRoundings(desc) ? Scattered : Alike;
+}
+
 } // namespace
 
 void requireBufferSize(const Slot& slot, Index bytes) {
@@ -184,7 +189,7 @@ void GraphLimits::evaluate() {
                 if (!std::exchange(isBounded, true)) {
                     boundEverything(*dispatch, *node.desc);
                 }
-                const Intermediate value(*limits, *graph.tensorAt({index, slot}), dispatch->rounds(),
+                const Intermediate value(*limits, *graph.tensorAt({index, slot}), roundingOf(*dispatch, *node.desc),
                                          dispatch->arithmetic());
                 if (value.overflows() && overflowingNode_.empty()) {
                     overflowingNode_ = node.name.empty() ? fmt::format("{}", index) : node.name;

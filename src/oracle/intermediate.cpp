@@ -30,13 +30,13 @@ Tensor Intermediate::elements() const {
     return Tensor::over(data_, storage_ == DataType::Unknown ? type_ : storage_, {count_});
 }
 
-Intermediate::Intermediate(const ops::Limits& limits, const TensorDesc& tensor, bool mayRound,
+Intermediate::Intermediate(const ops::Limits& limits, const TensorDesc& tensor, Rounding rounding,
                            const model::Arithmetic& arithmetic)
     : type_(tensor.type), count_(static_cast<Index>(tensor.totalBytes) * 8 / bitsOf(tensor.type)),
       errors_(std::make_shared<ops::Zeroed<PackedError>>(count_)) {
     Tensor view = tensor.view();
     const bool isPacked = view.isPacked();
-    const bool rounds = mayRound && isRoundedWhenStored(limits);
+    const bool rounds = rounding != Rounding::None && isRoundedWhenStored(limits);
     const NumberFormat& format = formatOf(type_);
     std::atomic<bool> isExact = true;
     std::atomic<bool> anyOverflows = false;
@@ -45,7 +45,12 @@ Intermediate::Intermediate(const ops::Limits& limits, const TensorDesc& tensor, 
             Estimate x{0, errorWithAlternatives(limits, i), &arithmetic};
             if (isFloat(type_)) {
                 x.value = limits.exactAt(i);
-                x = rounds ? narrowed(x, format) : mayOverflow(x, format) ? x.unbounded() : x;
+                if (mayOverflow(x, format)) {
+                    x = x.unbounded();
+                } else if (rounds) {
+                    const Error ofStoring = conversionError(x, format);
+                    x.error = independently(x.error, rounding == Rounding::Alike ? ofStoring.alike() : ofStoring);
+                }
                 if (!x.error.isBounded() && std::isfinite(x.value) && !std::isfinite(format.rounded(x.value))) {
                     anyOverflows = true;
                 }
@@ -74,7 +79,7 @@ Intermediate Intermediate::roundingsIn(Bytes bytes, const TensorDesc& tensor) {
     for (Index i = 0; i < rounded.count_; ++i) {
         const double value = values.load<double>(i);
         const double ulp = std::isfinite(value) ? formatOf(tensor.type).ulp(value) : 0;
-        (*rounded.errors_)[i] = PackedError(Error::narrowing(ulp));
+        (*rounded.errors_)[i] = PackedError(Error::narrowing(ulp).alike());
     }
     return rounded;
 }

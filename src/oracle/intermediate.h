@@ -14,9 +14,11 @@ public:
     /// Exact. The bytes must outlive this.
     Intermediate(Bytes bytes = {}) : data_(bytes.data()) {}
 
-    /// What a node leaves in the buffer of `tensor`. With `mayRound`, it may round its results to their type or keep
-    /// them wider. All its limits must be set.
-    Intermediate(const ops::Limits& limits, const TensorDesc& tensor, bool mayRound,
+    /// Whether a node may round its results to their type rather than keep them wider, and how those errors relate.
+    enum class Rounding { None, Scattered, Alike };
+
+    /// What a node leaves in the buffer of `tensor`. All its limits must be set.
+    Intermediate(const ops::Limits& limits, const TensorDesc& tensor, Rounding rounding,
                  const model::Arithmetic& arithmetic);
 
     /// A buffer that holds the roundings of wider values, which a backend may have used instead.

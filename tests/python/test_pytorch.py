@@ -29,6 +29,24 @@ def passes_and_can_fail(reference, *inputs, **keywords):
         assert dmlref.judge(wrong, reference, *inputs, **keywords).status == "fail"
 
 
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
+@pytest.mark.parametrize(
+    "reference",
+    [
+        lambda x, b, w: (x - x.mean(-1, keepdim=True)).mean(-1),
+        lambda x, b, w: (x + b).float().cumsum(-1),
+        lambda x, b, w: (x + 0.003).sum(-1),
+        lambda x, b, w: (x.float() + b).to(x.dtype) @ w.abs(),
+        lambda x, b, w: (x + w[:, 0].abs() / 5000).sum(-1),
+        lambda x, b, w: F.layer_norm(x, x.shape[-1:]).mean(-1),
+        lambda x, b, w: F.linear(x.T[:, :1], torch.ones_like(b), b[:, 0]).sum(0),
+    ],
+)
+def test_roundings_that_all_go_one_way_may_add_up(reference, dtype):
+    x, b, w = torch.randn(16, 8192), torch.randn(16, 1) / 50, torch.randn(8192, 8)
+    passes_and_can_fail(reference, x.to(dtype), b.to(dtype), w.to(dtype))
+
+
 def writes_through_views(x):
     y = torch.empty_like(x)
     low = y[:, :4]
