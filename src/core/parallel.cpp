@@ -9,9 +9,11 @@
 #include <oneapi/tbb/task_arena.h>
 
 #include <algorithm>
+#include <atomic>
 #include <cfenv>
 #include <optional>
 #include <utility>
+#include <vector>
 
 #ifdef __x86_64__
 #include <xmmintrin.h>
@@ -58,6 +60,24 @@ public:
         std::fesetenv(&saved_);
     }
 #endif
+};
+
+/// The tasks that one thread starts with. From one loop to the next it then tends to work on the same part of a tensor,
+/// which is still in its cache.
+struct alignas(64) Share {
+    std::atomic<Index> next;
+    Index end;
+
+    /// Takes half of what is left, again and again, so that there are few calls and others can help to the end.
+    void drain(FunctionRef<void(Index, Index)> body) {
+        for (Index first = next.load(std::memory_order_relaxed); first < end;) {
+            const Index last = first + ceilDivide(end - first, 2);
+            if (next.compare_exchange_weak(first, last, std::memory_order_relaxed)) {
+                body(first, last);
+                first = next.load(std::memory_order_relaxed);
+            }
+        }
+    }
 };
 
 } // namespace
@@ -117,12 +137,21 @@ void parallelFor(Index count, Index costPerItem, FunctionRef<void(Index, Index)>
     const Index mostTasks = std::min(count, executor->settings().threads * tasksPerThread);
     const auto tasks = static_cast<Index>(std::min(cost / leastTaskCost, static_cast<double>(mostTasks)));
     const auto startOf = [&](Index task) { return count / tasks * task + std::min(task, count % tasks); };
+    const Index threads = std::min<Index>(tasks, executor->settings().threads);
+    std::vector<Share> shares(threads);
+    for (Index thread = 0; thread < threads; ++thread) {
+        shares[thread].next.store(tasks * thread / threads, std::memory_order_relaxed);
+        shares[thread].end = tasks * (thread + 1) / threads;
+    }
+    const auto work = [&](Index thread) {
+        for (Index i = 0; i < threads; ++i) {
+            shares[(thread + i) % threads].drain([&](Index first, Index last) { body(startOf(first), startOf(last)); });
+        }
+    };
     executor->threads_->arena.execute([&] {
         tbb::parallel_for(
-            tbb::blocked_range<Index>(0, tasks),
-            [&](const tbb::blocked_range<Index>& range) {
-                executor->run([&] { body(startOf(range.begin()), startOf(range.end())); });
-            },
+            tbb::blocked_range<Index>(0, threads),
+            [&](const tbb::blocked_range<Index>& range) { executor->run([&] { work(range.begin()); }); },
             tbb::simple_partitioner());
     });
 }

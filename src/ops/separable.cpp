@@ -56,13 +56,14 @@ struct Terms {
     }
 
     /// From x, which is [outer, reach, inner], to y, which is [outer, targets, inner].
-    void apply(Index outer, Index inner, const Real* x, Real* y) const {
+    /// The targets lie `yStep` apart, which is `inner` unless `outer` is 1.
+    void apply(Index outer, Index inner, const Real* x, Real* y, Index yStep) const {
         const Index xPitch = reach.size() * inner;
         const Index yPitch = targets.size() * inner;
         if (inner >= 8) {
             return simd::vectorized([&] {
                 for (Index o = 0; o < outer; ++o) {
-                    applyToLines(x + o * xPitch, y + o * yPitch, inner, 1, 1,
+                    applyToLines(x + o * xPitch, y + o * yPitch, inner, yStep, 1, 1,
                                  [=](const auto& body) { simd::forEachLaneHere<8>(inner, body); });
                 }
             });
@@ -72,19 +73,20 @@ struct Terms {
         for (Index o = 0; o < outer; o += linesAtOnce) {
             const Index lines = std::min(linesAtOnce, outer - o);
             for (Index i = 0; i < inner; ++i) {
-                applyToLines(x + o * xPitch + i, y + o * yPitch + i, inner, xPitch, yPitch, [=](const auto& body) {
-                    for (Index line = 0; line < lines; ++line) {
-                        body(line);
-                    }
-                });
+                applyToLines(x + o * xPitch + i, y + o * yPitch + i, inner, yStep, xPitch, yPitch,
+                             [=](const auto& body) {
+                                 for (Index line = 0; line < lines; ++line) {
+                                     body(line);
+                                 }
+                             });
             }
         }
     }
 
 private:
-    /// Positions lie `step` apart, and the lines that `forEachLine` counts lie a pitch apart.
+    /// Positions lie a step apart, and the lines that `forEachLine` counts lie a pitch apart.
     template <typename ForEachLine>
-    void applyToLines(const Real* x, Real* y, Index step, Index xPitch, Index yPitch,
+    void applyToLines(const Real* x, Real* y, Index step, Index yStep, Index xPitch, Index yPitch,
                       const ForEachLine& forEachLine) const {
         const Real* w = weights.data();
         for (const Range& terms : sources) {
@@ -101,7 +103,7 @@ private:
                 forEachLine([=, u = w[term]](Index i) { y[i * yPitch] += u * a[term * step + i * xPitch]; });
             }
             w += terms.size();
-            y += step;
+            y += yStep;
         }
     }
 };
@@ -159,7 +161,7 @@ public:
         if (reach.count() == 0) {
             simd::clearTile(tile.of(plan_.target));
         } else if (std::max(elements, mostTerms) <= mostElements) {
-            write(tile, mapped(reach));
+            map(reach, tile);
         } else if (tile.count() == 1) {
             storage_[0] = sumOver(reach, tile.start, plan_.steps.size());
             write(tile, storage_.first(1));
@@ -172,7 +174,8 @@ public:
     }
 
 private:
-    simd::Block<Real> mapped(const Box& reach) {
+    void map(const Box& reach, const Box& tile) {
+        const Tensor target = tile.of(plan_.target);
         Real* x = storage_.data();
         Real* spare = x + mostElements;
         Dims sizes = reach.sizes;
@@ -180,11 +183,18 @@ private:
         for (const Index axis : plan_.steps) {
             Terms<Real>& terms = terms_[axis];
             terms.listWeights(plan_.maps, plan_.axes[axis]);
-            terms.apply(sizes.first(axis).product(), sizes.from(axis + 1).product(), x, spare);
+            const Index outer = sizes.first(axis).product();
+            const Index inner = sizes.from(axis + 1).product();
+            if (axis == plan_.steps.back() && outer == 1 && target.storage == dataTypeOf<Real> &&
+                target.slice(axis, 0, 1).isPacked()) {
+                return terms.apply(1, inner, x, reinterpret_cast<Real*>(target.data) + target.offset,
+                                   target.stride(axis));
+            }
+            terms.apply(outer, inner, x, spare, inner);
             sizes[axis] = terms.targets.size();
             std::swap(x, spare);
         }
-        return {x, sizes.product()};
+        write(tile, {x, sizes.product()});
     }
 
     /// One element whose sources are too many to hold: the same sums, after the first `steps` steps.

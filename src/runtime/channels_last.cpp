@@ -22,7 +22,7 @@ bool hasNarrowGroups(const OperatorDesc& convolution) {
     const Index groups = convolution["GroupCount"].integers[0];
     const Index inputs = convolution["InputTensor"].tensors[0].sizes[1];
     const Index outputs = convolution["OutputTensor"].tensors[0].sizes[1];
-    return groups > 1 && outputs < groups * leastChannels && (inputs != groups || outputs != groups);
+    return groups > 1 && outputs < groups * 2 * leastChannels && (inputs != groups || outputs != groups);
 }
 
 /// Whether it is about as quick in either layout, if all its images have the same one.

@@ -49,8 +49,10 @@ private:
     /// Cuts tiles until each thread has several, or at least until all have about as many. Channels come in units.
     void shareAmongThreads(const Correlation& c, Index taps, Index unit) {
         constexpr Index leastTileWork = 1 << 19;
+        constexpr Index leastSpareTileWork = 1 << 22;
         const Index threads = currentSettings().threads;
-        while (threads > 1 && channels * lines * width * c.filter.size(2) * taps >= leastTileWork) {
+        const auto work = [&] { return channels * lines * width * c.filter.size(2) * taps; };
+        while (threads > 1 && work() >= leastTileWork) {
             const Index tiles = tileCounts(c).product();
             const bool isBalanced = roundUp(tiles, threads) * 8 <= tiles * 9;
             const bool mayCutChannels = channels >= (isBalanced && taps == 1 ? 256
@@ -58,7 +60,8 @@ private:
                                                                              : 32) &&
                                         channels >= 2 * unit;
             const bool mayCutLines = lines > 1 && lines * width >= (isBalanced ? 192 : 24);
-            if ((isBalanced && tiles >= 4 * threads) || !(mayCutChannels || mayCutLines)) {
+            if ((isBalanced && (tiles >= 4 * threads || work() < leastSpareTileWork)) ||
+                !(mayCutChannels || mayCutLines)) {
                 return;
             }
             if (mayCutChannels && (channels * taps >= lines * width || !mayCutLines)) {

@@ -29,7 +29,7 @@ Lanes quickestLanes(const Correlation& c) {
     const double input = share(8, channels * taps);
     const double output = share(8, c.filter.size(2) * taps);
     const bool readsChannelsLast = c.input.stride(2) == 1;
-    const double withChannels = share(roundUp(channels, 8), channels) + (readsChannelsLast || taps > 1 ? 0 : input) +
+    const double withChannels = share(roundUp(channels, 16), channels) + (readsChannelsLast || taps > 1 ? 0 : input) +
                                 (c.writesChannelsLast ? 0 : output) +
                                 (c.packedFilter != nullptr ? 0 : share(8, std::min<Index>(area, 512)));
     const double withPositions = 1.08 * share(roundUp(withGaps, 8), area) + (readsChannelsLast ? input : 0) +

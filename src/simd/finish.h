@@ -53,7 +53,4 @@ private:
     std::vector<T> biases_;
 };
 
-/// The offsets of all elements of a view, from its first, in row-major order.
-void listOffsets(const Dims& sizes, const Dims& strides, std::vector<Index>& offsets);
-
 } // namespace dmlref::simd

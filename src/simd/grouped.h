@@ -21,6 +21,8 @@ struct Lines {
     Block<T> line(Index index, Index length) const { return {data + index * pitch, length}; }
 };
 
+inline constexpr Index widestSumsAsLines = 128;
+
 /// Lines of equal length, one after the other. Either each line is a group, or element i of each line is in group i.
 template <ComputeType T>
 struct Grouped {
@@ -31,6 +33,9 @@ struct Grouped {
     std::span<Lookahead, 2> lookaheads;
     /// If set, the values are read from here, and `data` only receives results. For floating-point T.
     Lines<float> source;
+    /// Whether a group's sum has the order of `reduce` even if the lines run across groups, which are then at most
+    /// widestSumsAsLines.
+    bool sumsAsLines = false;
 
     Block<T> line(Index index) const { return {data + index * lineLength, lineLength}; }
 };

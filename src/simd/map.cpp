@@ -17,28 +17,25 @@ constexpr Index mostOperands = 12;
 constexpr Index stackElements = 3 * blockLength;
 
 template <typename T>
-void mapRange(std::span<const Tensor> inputs, std::span<const Tensor> outputs,
+void mapRange(std::span<const Tensor> inputs, const Tensor& output,
               FunctionRef<void(std::span<const Block<T>>)> formula, Index begin, Index end) {
-    const Index operands = std::max(std::ssize(inputs), std::ssize(outputs));
+    const Index operands = std::ssize(inputs);
     require(operands <= mostOperands, "the number of mapped tensors", operands, "the limit is {}", mostOperands);
     const Index length = operands <= 3 ? blockLength : stackElements / mostOperands;
     alignas(64) T storage[stackElements];
     std::array<Block<T>, mostOperands> blocks;
     // Where it can, the formula works in the output itself. That is filled last, as it may be another input too.
-    const Tensor& output = outputs[0];
-    const bool worksInOutput = outputs.size() == 1 && output.storage == dataTypeOf<T> && output.isPacked();
+    const bool worksInOutput = output.storage == dataTypeOf<T> && output.isPacked();
     for (Index first = begin; first < end; first += length) {
         for (Index i = operands - 1; i >= 0; --i) {
             T* room = i == 0 && worksInOutput ? reinterpret_cast<T*>(output.data) + output.offset + first
                                               : storage + i * length;
             blocks[i] = {room, std::min(length, end - first)};
-            if (i < std::ssize(inputs)) {
-                read(inputs[i], first, blocks[i]);
-            }
+            read(inputs[i], first, blocks[i]);
         }
         formula(std::span(blocks).first(operands));
-        for (std::size_t i = 0; i < outputs.size() && !worksInOutput; ++i) {
-            write(outputs[i], first, blocks[i]);
+        if (!worksInOutput) {
+            write(output, first, blocks[0]);
         }
     }
 }
@@ -46,32 +43,31 @@ void mapRange(std::span<const Tensor> inputs, std::span<const Tensor> outputs,
 } // namespace
 
 template <ComputeType T>
-void mapBlocks(std::span<const Tensor> inputs, std::span<const Tensor> outputs,
+void mapBlocks(std::span<const Tensor> inputs, const Tensor& output,
                FunctionRef<void(std::span<const Block<T>>)> formula) {
-    const Dims& sizes = outputs[0].sizes;
+    const Dims& sizes = output.sizes;
     const Index count = sizes.product();
     std::vector<Tensor> prepared;
     if (count > blockLength ||
         std::any_of(inputs.begin(), inputs.end(), [&](const Tensor& input) { return input.sizes != sizes; })) {
-        const Dims order = memoryOrder(outputs[0]);
-        prepared.reserve(inputs.size() + outputs.size());
-        for (const std::span<const Tensor> tensors : {inputs, outputs}) {
-            for (const Tensor& tensor : tensors) {
-                prepared.push_back(tensor.broadcastTo(sizes).permuted(order).merged());
-            }
+        const Dims order = memoryOrder(output);
+        prepared.reserve(inputs.size() + 1);
+        for (const Tensor& input : inputs) {
+            prepared.push_back(input.broadcastTo(sizes).permuted(order).merged());
         }
+        prepared.push_back(output.permuted(order).merged());
         inputs = std::span(prepared).first(inputs.size());
-        outputs = std::span(prepared).last(outputs.size());
     }
+    const Tensor& target = prepared.empty() ? output : prepared.back();
     parallelFor(ceilDivide(count, blockLength), blockLength, [&](Index begin, Index end) {
-        mapRange(inputs, outputs, formula, begin * blockLength, std::min(count, end * blockLength));
+        mapRange(inputs, target, formula, begin * blockLength, std::min(count, end * blockLength));
     });
 }
 
 using Tensors = std::span<const Tensor>;
-template void mapBlocks(Tensors, Tensors, FunctionRef<void(std::span<const Block<double>>)>);
-template void mapBlocks(Tensors, Tensors, FunctionRef<void(std::span<const Block<float>>)>);
-template void mapBlocks(Tensors, Tensors, FunctionRef<void(std::span<const Block<std::int64_t>>)>);
-template void mapBlocks(Tensors, Tensors, FunctionRef<void(std::span<const Block<std::uint64_t>>)>);
+template void mapBlocks(Tensors, const Tensor&, FunctionRef<void(std::span<const Block<double>>)>);
+template void mapBlocks(Tensors, const Tensor&, FunctionRef<void(std::span<const Block<float>>)>);
+template void mapBlocks(Tensors, const Tensor&, FunctionRef<void(std::span<const Block<std::int64_t>>)>);
+template void mapBlocks(Tensors, const Tensor&, FunctionRef<void(std::span<const Block<std::uint64_t>>)>);
 
 } // namespace dmlref::simd

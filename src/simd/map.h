@@ -6,17 +6,17 @@
 namespace dmlref::simd {
 
 /// Runs an element-wise formula on all threads, a block at a time. The inputs are broadcast to the sizes of the
-/// outputs, which are equal. `formula` gets one block per input and leaves output i in block i; where there are more
-/// outputs than inputs, the further blocks start out unset. An output may share its memory with an input.
+/// output. `formula` gets one block per input and leaves the result in the first. The output may share its memory with
+/// an input.
 template <ComputeType T>
-void mapBlocks(std::span<const Tensor> inputs, std::span<const Tensor> outputs,
+void mapBlocks(std::span<const Tensor> inputs, const Tensor& output,
                FunctionRef<void(std::span<const Block<T>>)> formula);
 
-/// mapBlocks for one output: map<T>(output, [](Block<T> a, Block<T> b) { a += b; }, aTensor, bTensor);
+/// mapBlocks, as in: map<T>(output, [](Block<T> a, Block<T> b) { a += b; }, aTensor, bTensor);
 template <ComputeType T, typename Formula, typename... Inputs>
 void map(const Tensor& output, const Formula& formula, const Inputs&... inputs) {
     const Tensor sources[] = {inputs...};
-    mapBlocks<T>(sources, {&output, 1}, [&](std::span<const Block<T>> blocks) {
+    mapBlocks<T>(sources, output, [&](std::span<const Block<T>> blocks) {
         [&]<std::size_t... i>(std::index_sequence<i...>) {
             formula(blocks[i]...);
         }

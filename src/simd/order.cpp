@@ -6,6 +6,28 @@
 #include <cstdlib>
 
 namespace dmlref::simd {
+namespace {
+
+/// A row of fewer elements costs more to start than to list.
+constexpr Index shortRow = 32;
+
+/// `offsets` start with those of the row at `at`. Lists the whole rows after it along the last axis but one, twice as
+/// many with each step. Moves `at` to the last of them, and returns the number of their elements.
+Index repeatRow(const Tensor& view, Dims& at, Block<Index> offsets) {
+    const Index axis = view.rank() - 2;
+    const Index width = view.sizes.back();
+    const Index rows = std::min(view.sizes[axis] - at[axis], offsets.size() / width);
+    for (Index done = 1; done < rows; done *= 2) {
+        forEachLaneHere<4>(std::min(done, rows - done) * width,
+                           [=, to = &offsets[done * width], shift = done * view.strides[axis]](Index i) {
+                               to[i] = offsets[i] + shift;
+                           });
+    }
+    at[axis] += rows - 1;
+    return (rows - 1) * width;
+}
+
+} // namespace
 
 Dims memoryOrder(const Tensor& tensor) {
     const auto distance = [&](Index axis) {
@@ -48,8 +70,16 @@ void listOffsets(const Tensor& view, Index first, Block<Index> offsets) {
             }
             done += count;
             at.back() += count - 1;
+            if (count < shortRow && count == view.sizes.back() && view.rank() > 1) {
+                done += repeatRow(view, at, offsets.part(done - count, offsets.size() - done + count));
+            }
         }
     });
+}
+
+void listOffsets(const Dims& sizes, const Dims& strides, std::vector<Index>& offsets) {
+    offsets.resize(sizes.product());
+    listOffsets(Tensor{.sizes = sizes, .strides = strides}.merged(), 0, {offsets.data(), std::ssize(offsets)});
 }
 
 } // namespace dmlref::simd

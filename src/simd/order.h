@@ -3,6 +3,8 @@
 
 #include "simd/block.h"
 
+#include <vector>
+
 namespace dmlref::simd {
 
 /// The axes from the one whose elements lie furthest apart to the closest; those of size 1 come first. Permuted so, a
@@ -14,5 +16,8 @@ bool isUniform(const Tensor& tensor);
 
 /// Lists the offsets of a view's elements, from row-major position `first` on. A merged view is quickest.
 void listOffsets(const Tensor& view, Index first, Block<Index> offsets);
+
+/// All of them, from 0 on.
+void listOffsets(const Dims& sizes, const Dims& strides, std::vector<Index>& offsets);
 
 } // namespace dmlref::simd

@@ -1,5 +1,6 @@
 #include "simd/patch.h"
 
+#include "simd/order.h"
 #include "simd/tile.h"
 #include "simd/window.h"
 

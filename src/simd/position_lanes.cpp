@@ -196,23 +196,22 @@ private:
 template <typename T>
 bool finishesInOnePass(const CorrelationTile<T>& tile, const PlainFinish& plain) {
     constexpr Index lanes = 16;
-    const Tensor output = tile.within(plain.output);
-    const bool linesJoin = tile.pitch == tile.width && output.stride(0) == tile.width;
+    const Dims& strides = plain.output.strides;
+    const bool linesJoin = tile.pitch == tile.width && strides[4] == tile.width;
     const Index lines = linesJoin ? 1 : tile.lines;
     const Index width = linesJoin ? tile.sums.columns : tile.width;
-    if (output.stride(1) != 1 || width < lanes) {
+    if (strides[5] != 1 || width < lanes) {
         return false;
     }
-    const Scratch<T> biases(tile.sums.rows);
-    plain.bias ? read(tile.channelsOf(*plain.bias), 0, biases) : assign(biases, noBias<T>);
+    float* output = reinterpret_cast<float*>(plain.output.data) + plain.output.offsetOf(tile.origin);
     const auto writeAll = [&](const auto clamped) {
         for (Index row = 0; row < tile.sums.rows; ++row) {
-            const T bias = biases[row];
-            float* y = reinterpret_cast<float*>(output.data) + output.offset + row * output.strides[2];
+            const T bias = plain.bias ? plain.bias->get<T>({tile.origin[1], tile.origin[2] + row}) : noBias<T>;
+            float* y = output + row * strides[2];
             const T* sums = tile.sums.row(row).data();
             // The same place in the next row or a few lines on, as the processor follows neither.
-            const Index ahead = (lines > 4 ? 4 * output.strides[0] : output.strides[2]) * Index{sizeof(float)};
-            for (Index line = 0; line < lines; ++line, y += output.strides[0], sums += tile.pitch) {
+            const Index ahead = (lines > 4 ? 4 * strides[4] : strides[2]) * Index{sizeof(float)};
+            for (Index line = 0; line < lines; ++line, y += strides[4], sums += tile.pitch) {
                 for (Index next = 0; next < width; next += lanes) {
                     const Index first = std::min(next, width - lanes);
                     __builtin_prefetch(reinterpret_cast<void*>(reinterpret_cast<std::uintptr_t>(y + first) + ahead));

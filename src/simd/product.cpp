@@ -198,18 +198,30 @@ void forEachPass(const PassMaker<T>& maker, Index firstColumn = 0) {
     }
 }
 
-/// One row dequantizes each weight as it multiplies, and reads the panels from end to end.
+/// A few rows read the columns of b from end to end, and dequantize or transpose them as they multiply. Returns how
+/// many columns are done.
 template <typename T>
-void multiplyRowByNibbles(const Factor& a, const Factor& b, Matrix<T> c, Sums sums, Scratch<T>& scratch) {
+Index multiplyAlongColumns(const Factor& a, const Factor& b, Matrix<T> c, Sums sums, Scratch<T>& scratch) {
     constexpr Index step = 64 * deepestNibbleBlock;
-    const Index depth = b.values.size(0);
-    for (Index k = 0; k < depth; k += step) {
-        const Matrix<T> row = loadLeft(a, 0, 1, {k, std::min(step, depth - k), 0, c.columns}, scratch);
-        for (Index column = 0; column < c.columns; column += packedColumns) {
-            kernelsFor<T>().multiplyByNibbles(row.row(0), nibblePanelOf(b, k, column), c.data + column,
-                                              k == 0 ? sums : Sums::Continue);
+    const Tensor& values = b.values;
+    const bool dequantizes = b.nibbleBlockDepth != 0 && c.rows == 1;
+    const ColumnProduct<T> transposing = kernelsFor<T>().columnProductOf(values.storage);
+    const bool transposes = transposing != nullptr && c.rows <= mostRowsByColumns && b.packed == nullptr &&
+                            !b.zeroPoints && values.stride(0) == 1;
+    const Index unit = dequantizes ? packedColumns : columnPadding;
+    const Index columns = dequantizes || transposes ? c.columns / unit * unit : 0;
+    for (Index k = 0; k < values.size(0) && columns != 0; k += step) {
+        const Matrix<T> left = loadLeft(a, 0, c.rows, {k, std::min(step, values.size(0) - k), 0, columns}, scratch);
+        const Sums start = k == 0 ? sums : Sums::Continue;
+        if (transposes) {
+            transposing(left, values.data + bytesOf(values.storage, values.offset + k), values.stride(1),
+                        c.corner(c.rows, columns), start);
+        }
+        for (Index column = 0; dequantizes && column < columns; column += packedColumns) {
+            kernelsFor<T>().multiplyByNibbles(left.row(0), nibblePanelOf(b, k, column), c.data + column, start);
         }
     }
+    return columns;
 }
 
 bool holdsBytes(const Factor& factor) {
@@ -296,11 +308,7 @@ void Multiplier<T>::multiply(const Factor& a, const Factor& b, Matrix<T> c, Sums
             return multiplyBytes(a, b, c, sums);
         }
     }
-    Index done = 0;
-    if (b.nibbleBlockDepth != 0 && c.rows == 1 && destination == nullptr) {
-        done = c.columns / packedColumns * packedColumns;
-        multiplyRowByNibbles(a, b, c.corner(1, done), sums, left_);
-    }
+    const Index done = destination == nullptr ? multiplyAlongColumns(a, b, c, sums, left_) : 0;
     const auto multiply = [&](const Pass<T>& pass) {
         const bool finishes = destination != nullptr && pass.isLast;
         const Destination<T> part = finishes ? destination->from(pass.row, pass.part.column) : Destination<T>{};
@@ -323,8 +331,8 @@ void multiplyTensors(const Factor& a, const Factor& b, FunctionRef<void(const Pr
     const bool isReady = b.packed != nullptr && b.nibbleBlockDepth == 0;
     const Index mostRows = isReady ? 44 * kernelRows : mostPassRows;
     const Dims tile = tileSizesFor(batches.product(), rows, columns, depth, mostRows, mostColumns);
-    const bool finishesPlainly =
-        plain && rows > 1 && plain->output.stride(-1) == 1 && (!plain->bias || plain->bias->stride(-2) == 0);
+    const bool finishesPlainly = plain && rows > mostRowsByColumns && plain->output.stride(-1) == 1 &&
+                                 (!plain->bias || plain->bias->stride(-2) == 0);
     const Index packedBytes = isReady ? packedPanelBytes(firstMatrixOf(b.values)) : 0;
     const Dims tiles = batches.followedBy({ceilDivide(columns, tile[1]), ceilDivide(rows, tile[0])});
     const Index cost = std::max(tile[0], kernelRows) * tile[1] * ceilDivide(depth, 8);

@@ -12,7 +12,7 @@
 namespace dmlref::simd {
 namespace {
 
-constexpr Index mostOperands = 4;
+constexpr Index mostOperands = 7;
 
 /// A row is worth a call of its own from this many elements on.
 constexpr Index shortestRow = 256;
@@ -39,7 +39,8 @@ struct Walk {
     }
 };
 
-void walkRange(std::span<const Walk> walks, Index begin, Index end, FunctionRef<void(std::byte* const*, Index)> body) {
+void walkRange(std::span<const Walk> walks, std::size_t outputs, Index begin, Index end,
+               FunctionRef<void(std::byte* const*, Index)> body) {
     // A repeating operand is laid out once, a period longer than a block, so that a run may start anywhere in it.
     alignas(64) std::byte buffers[mostOperands][2 * blockLength * sizeof(double)];
     const bool areAllDirect = std::all_of(walks.begin(), walks.end(), [](const Walk& walk) { return walk.isDirect; });
@@ -62,14 +63,16 @@ void walkRange(std::span<const Walk> walks, Index begin, Index end, FunctionRef<
                 count = std::min(count, walk.view.sizes.back() - at.back());
             }
         }
-        for (std::size_t i = 1; i < walks.size(); ++i) {
+        for (std::size_t i = outputs; i < walks.size(); ++i) {
             if (!walks[i].isDirect && walks[i].period == 0) {
                 readAs(walks[i].view, first, walks[i].type, runs[i], count);
             }
         }
         body(runs, count);
-        if (!walks[0].isDirect) {
-            writeAs(walks[0].view, first, walks[0].type, runs[0], count);
+        for (std::size_t i = 0; i < outputs; ++i) {
+            if (!walks[i].isDirect) {
+                writeAs(walks[i].view, first, walks[i].type, runs[i], count);
+            }
         }
     }
 }
@@ -84,7 +87,7 @@ Tensor inOrderOf(const Tensor& output, const Tensor& tensor) {
 }
 
 /// With `lastRepeats`, the last operand has long rows that each repeat one value, and its run is just that value.
-void walkRuns(std::span<const RunOperand> operands, bool lastRepeats,
+void walkRuns(std::span<const RunOperand> operands, std::size_t outputs, bool lastRepeats,
               FunctionRef<void(std::byte* const*, Index)> body) {
     const Tensor& output = operands[0].tensor;
     const Index count = output.count();
@@ -102,18 +105,19 @@ void walkRuns(std::span<const RunOperand> operands, bool lastRepeats,
     for (std::size_t i = 0; i < operands.size(); ++i) {
         walks.at(i) = {inOrderOf(output, operands[i].tensor), operands[i].type,
                        lastRepeats && i + 1 == operands.size()};
+        walks[i].period = i < outputs ? 0 : walks[i].period;
     }
-    walks[0].period = 0;
     parallelFor(ceilDivide(count, blockLength), blockLength, [&](Index begin, Index end) {
-        walkRange(std::span(walks).first(operands.size()), begin * blockLength, std::min(count, end * blockLength),
-                  body);
+        walkRange(std::span(walks).first(operands.size()), outputs, begin * blockLength,
+                  std::min(count, end * blockLength), body);
     });
 }
 
 } // namespace
 
-void forEachRun(std::span<const RunOperand> operands, FunctionRef<void(std::byte* const*, Index)> body) {
-    walkRuns(operands, false, body);
+void forEachRun(std::span<const RunOperand> operands, FunctionRef<void(std::byte* const*, Index)> body,
+                std::size_t outputs) {
+    walkRuns(operands, outputs, false, body);
 }
 
 template <std::floating_point T>
@@ -132,7 +136,7 @@ void mapOperation(Binary operation, const Tensor& a, const Tensor& b, const Tens
         const Tensor right = inOrderOf(output, b);
         repeats = right.strides.back() == 0 && right.sizes.back() >= shortestRow / 2;
     }
-    walkRuns(operands, repeats, [&](std::byte* const* runs, Index count) {
+    walkRuns(operands, 1, repeats, [&](std::byte* const* runs, Index count) {
         const Block<T> y = blockAt<T>(runs[2], count);
         combine(operation, blockAt<T>(runs[0], count), blockAt<T>(runs[1], count), repeats ? BlockOrValue<T>(y[0]) : y);
     });

@@ -25,10 +25,12 @@ struct RunOperand {
     DataType type;
 };
 
-/// Calls `body(runs, count)` on all threads, with `count` adjacent elements of each operand: the output, then at most
-/// three inputs, which are broadcast to its sizes. A run is the tensor's own memory or else a converted copy. The body
-/// must set the output's run and change no other. The output may share its memory with an input.
-void forEachRun(std::span<const RunOperand> operands, FunctionRef<void(std::byte* const* runs, Index count)> body);
+/// Calls `body(runs, count)` on all threads, with `count` adjacent elements of each operand: the outputs, then the
+/// inputs, which are broadcast to their sizes. There are at most seven in all. A run is the tensor's own memory or else
+/// a converted copy. The body must set the outputs' runs and change no other. An output may share its memory with an
+/// input.
+void forEachRun(std::span<const RunOperand> operands, FunctionRef<void(std::byte* const* runs, Index count)> body,
+                std::size_t outputs = 1);
 
 template <typename Stored>
 using TensorOf = Tensor;

@@ -47,14 +47,16 @@ struct Images {
 
 void checkLayouts(Call call, const char* output, FunctionRef<void(const Images&)> addImages) {
     INFO(std::string(call.desc.schema->name));
-    Values results[2];
-    for (const bool channelsLast : {false, true}) {
-        const Images images{call, channelsLast};
-        addImages(images);
-        call.run({.threads = channelsLast ? 3 : 1}, true);
-        results[channelsLast ? 1 : 0] = images.elements(output);
+    for (const Precision precision : {Precision::Reference, Precision::Fast}) {
+        Values results[2];
+        for (const bool channelsLast : {false, true}) {
+            const Images images{call, channelsLast};
+            addImages(images);
+            call.run({.threads = channelsLast ? 3 : 1, .precision = precision}, precision == Precision::Reference);
+            results[channelsLast ? 1 : 0] = images.elements(output);
+        }
+        CHECK((results[0] == results[1]));
     }
-    CHECK((results[0] == results[1]));
 }
 
 Call strided(OperatorType type) {
@@ -98,7 +100,7 @@ TEST_CASE("pooling, resampling and depthwise convolution give the same bits in N
 }
 
 TEST_CASE("sums over any axes give the same bits in NHWC") {
-    for (const Sizes& sizes : {Sizes{2, 21, 9, 13}, Sizes{2, 5, 260, 270}}) {
+    for (const Sizes& sizes : {Sizes{2, 21, 9, 13}, Sizes{2, 150, 7, 7}, Sizes{5, 17, 30, 30}, Sizes{2, 5, 260, 270}}) {
         for (const Sizes& axes : {Sizes{2, 3}, Sizes{0, 2, 3}, Sizes{1, 2, 3}}) {
             if (sizes[2] > 100 && axes[0] != 0) {
                 continue; // one case with groups so long that threads share them is enough

@@ -75,6 +75,45 @@ TEST_CASE("the gradients of batch normalization agree with finite differences") 
                             OperatorType::BatchNormalizationTrainingGrad);
 }
 
+TEST_CASE("the training gradient of batch normalization follows its formula on groups of several tiles") {
+    constexpr Index batch = 5;
+    constexpr Index channels = 17;
+    constexpr Index area = 900;
+    const Values x = randomValues(batch * channels * area, 1);
+    const Values dy = randomValues(batch * channels * area, 2);
+    const Values ones(channels, 1);
+    for (const Sizes& strides : {Sizes{channels * area, area, 1}, Sizes{channels * area, 1, channels}}) {
+        Values expected(x.size());
+        for (Index channel = 0; channel < channels; ++channel) {
+            const auto offsetOf = [&](Index i) {
+                return i / area * strides[0] + channel * strides[1] + i % area * strides[2];
+            };
+            const auto meanOf = [&](const auto& term) {
+                double total = 0;
+                for (Index i = 0; i < batch * area; ++i) {
+                    total += term(offsetOf(i));
+                }
+                return total / (batch * area);
+            };
+            const double centre = meanOf([&](Index at) { return x[at]; });
+            const double meanOfDy = meanOf([&](Index at) { return dy[at]; });
+            const double slope = meanOf([&](Index at) { return (x[at] - centre) * dy[at]; });
+            for (Index i = 0; i < batch * area; ++i) {
+                expected[offsetOf(i)] = dy[offsetOf(i)] - meanOfDy - (x[offsetOf(i)] - centre) * slope;
+            }
+        }
+        Call call(OperatorType::BatchNormalizationTrainingGrad);
+        call.input("InputTensor", f32, {batch, channels, area}, x, strides)
+            .input("InputGradientTensor", f32, {batch, channels, area}, dy, strides)
+            .output("OutputGradientTensor", f32, {batch, channels, area}, strides);
+        for (const char* field :
+             {"MeanTensor", "VarianceTensor", "ScaleTensor", "OutputScaleGradientTensor", "OutputBiasGradientTensor"}) {
+            call.input(field, f32, {1, channels, 1}, ones);
+        }
+        CHECK(worstError(exactly(call, "OutputGradientTensor"), expected) < 1e-11);
+    }
+}
+
 TEST_CASE("a fused activation equals the formula of both") {
     for (const OperatorType type : {OperatorType::BatchNormalization, OperatorType::BatchNormalizationTraining,
                                     OperatorType::MeanVarianceNormalization2}) {

@@ -47,16 +47,17 @@ void checkProduct(const Tensor& a, const Tensor& b, bool packs, const Eigen::Mat
 TEST_CASE("the tiled product equals Eigen's around every tile edge") {
     const Dims shapes[] = {{1, 1, 1},     {1, 300, 577}, {2, 270, 203}, {5, 17, 33},  {6, 256, 64},
                            {7, 257, 65},  {37, 9, 255},  {25, 3, 513},  {523, 2, 31}, {13, 600, 9},
-                           {49, 70, 130}, {3, 40, 200},  {8, 33, 64},   {61, 330, 43}};
+                           {49, 70, 130}, {3, 40, 200},  {8, 33, 64},   {4, 7, 48},   {61, 330, 43}};
     for (const Dims& shape : shapes) {
         INFO(toString(shape));
         const Eigen::MatrixXf a = wholeNumbers(shape[0], shape[1], 1);
         const Eigen::MatrixXf b = wholeNumbers(shape[1], shape[2], 2);
         const Eigen::MatrixXf expected = a.lazyProduct(b);
-        std::vector<float> memory[3];
+        std::vector<float> memory[4];
         const Tensor rowMajorA = rowMajorCopy(a, DataType::Float32, memory[0]);
         const Tensor rights[] = {viewOf(b), rowMajorCopy(b, DataType::Float32, memory[1]),
-                                 rowMajorCopy(b, DataType::Float16, memory[2])};
+                                 rowMajorCopy(b, DataType::Float16, memory[2]),
+                                 rowMajorCopy(b.transpose(), DataType::Float16, memory[3]).transposed()};
         const auto checkAll = [&] {
             for (const Tensor& right : rights) {
                 for (const bool packs : {false, true}) {
@@ -70,7 +71,7 @@ TEST_CASE("the tiled product equals Eigen's around every tile edge") {
 }
 
 TEST_CASE("a plain finish adds the bias and clamps, around every tile edge") {
-    for (const Dims& shape : {Dims{2, 9, 77}, Dims{7, 300, 21}, Dims{55, 513, 40}, Dims{270, 5, 130}}) {
+    for (const Dims& shape : {Dims{5, 9, 77}, Dims{7, 300, 21}, Dims{55, 513, 40}, Dims{270, 5, 130}}) {
         INFO(toString(shape));
         const Eigen::MatrixXf a = wholeNumbers(shape[0], shape[1], 1);
         const Eigen::MatrixXf b = wholeNumbers(shape[1], shape[2], 2);

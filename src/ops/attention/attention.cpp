@@ -35,18 +35,22 @@ void writePresent(const KeysOrValues& part, Index entry, Index pastRows) {
     }
 }
 
-/// Attends with a run of one head's queries. The bias of fresh keys and values is multiplied out, so that the products
-/// read the tensors as they are: q (k + b) = q k + q b.
+/// Attends with a run of queries, of heads that share their keys. The bias of fresh keys and values is multiplied out,
+/// so that the products read the tensors as they are: q (k + b) = q k + q b.
 template <typename Real>
 class QueryWorker {
 public:
-    QueryWorker(const MultiheadAttention1& op, const AttentionLayout& layout, Index mostQueries)
-        : op_(op), layout_(layout), queries_(mostQueries, layout.query.size(3)),
-          scores_(mostQueries, layout.keyRoom + simd::columnPadding), results_(mostQueries, layout.output.size(3)),
+    QueryWorker(const MultiheadAttention1& op, const AttentionLayout& layout, Index mostRows)
+        : op_(op), layout_(layout), queries_(mostRows, layout.query.size(3)),
+          scores_(mostRows, layout.keyRoom + simd::columnPadding), results_(mostRows, layout.output.size(3)),
           row_(std::max({layout.keyRoom, queries_.columns, results_.columns})) {}
 
-    void attend(Index entry, Index head, Index firstQuery, Index count) {
-        const Index keyHead = head / (op_.QueryHeadCount / op_.KeyValueHeadCount);
+    void attend(Index entry, simd::Range heads, simd::Range queries) {
+        const Index count = heads.size() * queries.size();
+        const auto partOf = [&](const Tensor& all) {
+            return all.select(0, entry).slice(0, heads.begin, heads.size()).slice(1, queries.begin, queries.size());
+        };
+        const Index keyHead = heads.begin / (op_.QueryHeadCount / op_.KeyValueHeadCount);
         const Index past = layout_.pastKeysOf(entry);
         const Index fresh = layout_.keys.freshCount();
         const auto pastOf = [&](const KeysOrValues& part) {
@@ -58,8 +62,11 @@ public:
         const Matrix<Real> onFresh = scores.columnRange(past, fresh);
         const Matrix<Real> results = results_.rowRange(0, count);
 
-        simd::copyTile(layout_.query.at({entry, head}).slice(0, firstQuery, count), q.tensor());
-        forEachRowWithBias(layout_.queryBias, head, count, [&](Index i, Block<Real> bias) { q.row(i) += bias; });
+        simd::copyTile(partOf(layout_.query), q.tensor().split(0, queries.size()));
+        for (Index head = 0; head < heads.size(); ++head) {
+            forEachRowWithBias(layout_.queryBias, heads.begin + head, queries.size(),
+                               [&](Index i, Block<Real> bias) { q.row(head * queries.size() + i) += bias; });
+        }
         if (past != 0) {
             multiplier_.multiply({q.tensor()}, {pastOf(layout_.keys).transposed()}, onPast);
         }
@@ -69,7 +76,8 @@ public:
                                [&](Index i, Block<Real> bias) { onFresh.row(i) += simd::dot(q.row(i), bias); });
         }
         for (Index i = 0; i < count; ++i) {
-            toProbabilities(scores.row(i), {entry, head, firstQuery + i}, past);
+            toProbabilities(scores.row(i),
+                            {entry, heads.begin + i / queries.size(), queries.begin + i % queries.size()}, past);
         }
         simd::clearTile(results_.tensor());
         if (past != 0) {
@@ -82,7 +90,7 @@ public:
                 simd::addProduct(results.row(i), bias, simd::sum(onFresh.row(i)));
             });
         }
-        simd::copyTile(results.tensor(), layout_.output.at({entry, head}).slice(0, firstQuery, count));
+        simd::copyTile(results.tensor().split(0, queries.size()), partOf(layout_.output));
     }
 
 private:
@@ -141,12 +149,20 @@ void attention(const MultiheadAttention1& op) {
     // Enough queries to repay loading the keys, and few enough for their scores to stay in the cache.
     const Index most = std::clamp<Index>((1 << 18) / layout.keyRoom, 1, 264);
     const Index run = std::min(queries, ceilDivide(queries, ceilDivide(queries, most)));
-    const Dims runs = {layout.query.size(0), op.QueryHeadCount, ceilDivide(queries, run)};
-    parallelFor(runs.product(), (run + layout.query.size(3)) * layout.keyRoom * 4, [&](Index begin, Index end) {
-        QueryWorker<Real> worker(op, layout, run);
+    // A few queries repay it better if heads go together, as far as that leaves work for every thread.
+    const Index sharing = op.QueryHeadCount / op.KeyValueHeadCount;
+    const Index allHeads = layout.query.size(0) * op.QueryHeadCount;
+    Index heads = std::clamp<Index>(std::min(most / run, allHeads / currentSettings().threads), 1, sharing);
+    while (sharing % heads != 0) {
+        --heads;
+    }
+    const Dims runs = {layout.query.size(0), op.QueryHeadCount / heads, ceilDivide(queries, run)};
+    parallelFor(runs.product(), (heads * run + layout.query.size(3)) * layout.keyRoom * 4, [&](Index begin, Index end) {
+        QueryWorker<Real> worker(op, layout, heads * run);
         for (Index index = begin; index < end; ++index) {
             const Dims at = coordinatesOf(index, runs);
-            worker.attend(at[0], at[1], at[2] * run, std::min(run, queries - at[2] * run));
+            worker.attend(at[0], {at[1] * heads, (at[1] + 1) * heads},
+                          {at[2] * run, std::min((at[2] + 1) * run, queries)});
         }
     });
     for (Index entry = 0; entry < runs[0]; ++entry) {

@@ -10,6 +10,9 @@ namespace {
 using simd::Binary;
 using simd::Block;
 
+/// Of an integer of up to 32 bits.
+using Bits = std::uint32_t;
+
 /// One IEEE operation on floats, rounded to FLOAT32 or narrower, gives the same bits in float as in double.
 template <typename Body>
 void withNarrowestComputeType(const Tensor& output, const Body& body) {
@@ -25,7 +28,6 @@ void combine(const Tensor& a, const Tensor& b, const Tensor& output) {
     // The low bits of a sum or a product do not depend on the sign, nor on higher bits.
     if constexpr (operation == Binary::Add || operation == Binary::Subtract || operation == Binary::Multiply) {
         if (!isFloat(output.type) && bitsOf(output.type) <= 32) {
-            using Bits = std::uint32_t;
             const auto formula = [](Bits x, Bits y) {
                 return operation == Binary::Add ? x + y : operation == Binary::Subtract ? x - y : x * y;
             };
@@ -171,6 +173,12 @@ void abs(const ElementWiseAbs& op) {
                                                                                                   op.InputTensor,
                                                                                                   op.OutputTensor);
     }
+    if (!op.ScaleBias && isSignedInteger(op.InputTensor.type) && bitsOf(op.InputTensor.type) <= 32) {
+        const auto formula = [sign = Bits{1} << (bitsOf(op.InputTensor.type) - 1)](Bits x) {
+            return x < sign ? x : -x;
+        };
+        return simd::mapAs<Bits, Bits>(op.OutputTensor.asBits(), formula, op.InputTensor.asBits());
+    }
     withScaledComputeType<Real>(op, [&]<typename T>(T) {
         mapUnary<T>(op.InputTensor, op.OutputTensor, op.ScaleBias, [](Block<T> x) {
             if constexpr (std::is_floating_point_v<T>) {
@@ -185,6 +193,10 @@ void abs(const ElementWiseAbs& op) {
 void negate(const ElementWiseNegate& op) {
     const auto formula = [](auto x) { return negated(x); };
     const Tensor& input = op.InputTensor;
+    if (!isFloat(input.type) && bitsOf(input.type) <= 32) {
+        return simd::mapAs<Bits, Bits>(
+            op.OutputTensor.asBits(), [](Bits x) { return -x; }, input.asBits());
+    }
     (!isFloat(input.type) ? simd::mapAs<Index, Index>(op.OutputTensor, formula, input)
      : fitsFloat(input)   ? simd::mapAs<float, float>(op.OutputTensor, formula, input)
                           : simd::mapAs<double, double>(op.OutputTensor, formula, input));

@@ -3,6 +3,7 @@
 #include "ops/fill/float_value.h"
 #include "ops/registry.h"
 #include "ops/rules.h"
+#include "simd/lanes.h"
 #include "simd/transfer.h"
 
 #include <algorithm>
@@ -40,9 +41,10 @@ void fillSequenceAs(const FillValueSequence& op) {
     const auto start = op.ValueStart.as<T>();
     const auto delta = op.ValueDelta.as<T>();
     generate<T>(op.OutputTensor, [&](Index first, Block<T> values) {
-        for (Index i = 0; i < values.size(); ++i) {
-            values[i] = start + static_cast<T>(first + i) * delta;
-        }
+        // Vectors convert only 32-bit integers.
+        simd::forEachLane(values.size(), [=, before = static_cast<T>(first)](Index i) {
+            values[i] = start + (before + static_cast<T>(static_cast<int>(i))) * delta;
+        });
     });
 }
 

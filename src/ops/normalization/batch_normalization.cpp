@@ -101,6 +101,17 @@ void checkGradient(const Desc& op) {
     requireBroadcastable(op.MeanTensor, op.InputTensor);
 }
 
+/// sum((input - centre) * dy)
+template <std::floating_point Real>
+PerGroup<Real> sumOfProducts(Batch<Real>& x, const Arranged& input, PerGroup<Real> centre, const Arranged& dy) {
+    x.load(input);
+    x.transform([&dy, centre](GroupTile<Real>& tile) {
+        tile.combine(
+            dy, [](Real value, Real gradient, Real shift) { return (value - shift) * gradient; }, centre);
+    });
+    return sum(x);
+}
+
 /// Loads dy - c * mean(dy * c) * r^2, where c = input - mean(input), and returns mean(dy). Their difference is the
 /// incoming gradient, less what flows back through the batch's mean and variance.
 template <std::floating_point Real>
@@ -110,16 +121,18 @@ PerGroup<Real> loadThroughStatistics(Batch<Real>& x, const Arranged& input, cons
     meanOfDy /= static_cast<Real>(x.groupLength());
     x.load(input);
     const PerGroup<Real> meanOfInput = mean(x);
-    x -= meanOfInput;
-    x *= dy;
-    const PerGroup<Real> slope = mean(x);
-    slope *= r;
-    slope *= r;
-    slope *= Real{-1};
+    const PerGroup<Real> slopes = sumOfProducts(x, input, meanOfInput, dy);
+    slopes /= static_cast<Real>(x.groupLength());
+    slopes *= r;
+    slopes *= r;
 
     x.load(input);
-    rescale(x, meanOfInput, slope);
-    x += dy;
+    x.transform([&dy, meanOfInput, slopes](GroupTile<Real>& tile) {
+        const auto formula = [](Real value, Real gradient, Real centre, Real slope) {
+            return gradient - (value - centre) * slope;
+        };
+        tile.combine(dy, formula, meanOfInput, slopes);
+    });
     return meanOfDy;
 }
 
@@ -132,10 +145,7 @@ void gradients(const Desc& op) {
     Batch<Real>::forEach(groups, [&](Batch<Real>& x) {
         const PerGroup<Real> r = inverseDeviation(x, x.loadPerGroup(op.VarianceTensor), op.Epsilon);
 
-        x.load(input);
-        x -= x.loadPerGroup(op.MeanTensor);
-        x *= dy;
-        const PerGroup<Real> scaleGradient = sum(x);
+        const PerGroup<Real> scaleGradient = sumOfProducts(x, input, x.loadPerGroup(op.MeanTensor), dy);
         scaleGradient *= r;
         x.storePerGroup(op.OutputScaleGradientTensor, scaleGradient);
 

@@ -1,6 +1,5 @@
 #include "ops/quantized/quantization.h"
 
-#include "core/parallel.h"
 #include "ops/exact_type.h"
 #include "ops/reading.h"
 #include "ops/registry.h"
@@ -116,11 +115,11 @@ private:
     template <typename T>
     void include(const Tensor& input) {
         std::mutex mutex;
-        parallelFor(input.count(), 1, [&](Index begin, Index end) {
-            const simd::Scratch<T> room(4 * simd::blockLength);
-            for (Index first = begin; first < end; first += room.size()) {
-                const simd::Block<T> x = room.first(std::min(room.size(), end - first));
-                simd::read(input, first, x);
+        const simd::RunOperand operands[] = {{input, dataTypeOf<T>}};
+        const auto includeRun = [&](std::byte* const* runs, Index count) {
+            const simd::Block<T> all(reinterpret_cast<T*>(runs[0]), count);
+            for (Index first = 0; first < count; first += 4 * simd::blockLength) {
+                const simd::Block<T> x = all.part(first, std::min(4 * simd::blockLength, count - first));
                 const double least = simd::minimum(x);
                 const double greatest = simd::maximum(x);
                 const bool sumIsNan = std::isnan(simd::dot(x, x));
@@ -129,7 +128,8 @@ private:
                 high = std::max(high, greatest);
                 hasNan = hasNan || sumIsNan;
             }
-        });
+        };
+        simd::forEachRun(operands, includeRun, 0);
     }
 };
 

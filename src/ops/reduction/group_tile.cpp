@@ -30,13 +30,9 @@ Run runAt(const Tensor& view, Interval interval, Index done, Index strideInBlock
 }
 
 /// As many bytes again, after `count` elements from `offset` on.
-simd::Lookahead following(const std::byte* data, DataType type, Index offset, Index count) {
+simd::Lookahead asManyAgain(const std::byte* data, DataType type, Index offset, Index count) {
     const std::uintptr_t next = reinterpret_cast<std::uintptr_t>(data) + bytesOf(type, offset + count);
     return {next, next + bytesOf(type, count)};
-}
-
-simd::Lookahead following(simd::Lines<float> lines, Index count) {
-    return following(reinterpret_cast<const std::byte*>(lines.data), DataType::Float32, 0, count);
 }
 
 /// to = (from - shift) * scale * scales + biases, where the first two go by line and the others by position
@@ -70,7 +66,8 @@ simd::Grouped<T> GroupTile<T>::grouped() {
     finishRescale();
     const Index lineCount = groups_.linesAreGroups() ? batch_.count : positions_.count;
     const Index lineLength = groups_.linesAreGroups() ? positions_.count : batch_.count;
-    return {storage_.data(), lineCount, lineLength, groups_.linesAreGroups(), lookaheads_, source_};
+    return {storage_.data(), lineCount, lineLength,           groups_.linesAreGroups(),
+            lookaheads_,     source_,   groups_.sumsAsLines()};
 }
 
 template <ComputeType T>
@@ -94,15 +91,15 @@ template <ComputeType T>
 void GroupTile<T>::read(const Arranged& source) {
     waiting_.reset();
     source_ = linesIn(source);
-    lookaheads_[0] = source_.data != nullptr ? following(source_, count())
-                                             : transfer(source, storage_.first(count()), Direction::Read);
+    lookaheads_[0] =
+        source_.data != nullptr ? following(source_) : transfer(source, storage_.first(count()), Direction::Read);
 }
 
 template <ComputeType T>
 void GroupTile<T>::write(const Arranged& target) {
     if (const simd::Lines<float> lines = waiting_ ? linesIn(target) : simd::Lines<float>(); lines.data != nullptr) {
         finishRescale(lines);
-        lookaheads_[1] = following(lines, count());
+        lookaheads_[1] = following(lines);
     } else {
         lookaheads_[1] = transfer(target, values(), Direction::Write);
     }
@@ -119,11 +116,18 @@ simd::Lines<float> GroupTile<T>::linesIn(const Arranged& tensor) const {
     const Run positions = runAt(tensor.positions, positions_, 0, 0);
     const Run& lines = groups_.linesAreGroups() ? groups : positions;
     const Run& line = groups_.linesAreGroups() ? positions : groups;
+    const bool isReadInOrder = groups_.sumsAsLines() && !groups_.linesAreGroups();
     if (groups.count * positions.count != count() || line.stride != 1 ||
-        (lines.stride != line.count && lines.count > mostDistantLines)) {
+        (lines.stride != line.count && lines.count > mostDistantLines && !isReadInOrder)) {
         return {};
     }
     return {reinterpret_cast<float*>(tensor.groups.data) + lines.offset + line.offset, lines.stride};
+}
+
+template <ComputeType T>
+simd::Lookahead GroupTile<T>::following(simd::Lines<float> lines) const {
+    const bool hasGaps = !groups_.linesAreGroups() && lines.pitch != batch_.count;
+    return asManyAgain(reinterpret_cast<const std::byte*>(lines.data), DataType::Float32, 0, hasGaps ? 0 : count());
 }
 
 template <ComputeType T>
@@ -144,7 +148,7 @@ simd::Lookahead GroupTile<T>::transfer(const Arranged& tensor, simd::Block<T> bl
         }
         const Index moved = rows.count * columns.count;
         if ((rows.count - 1) * rows.stride + (columns.count - 1) * columns.stride == moved - 1) {
-            next = following(memory.data, memory.storage, inTensor.offset, moved);
+            next = asManyAgain(memory.data, memory.storage, inTensor.offset, moved);
         }
     };
     for (Index groupsDone = 0; groupsDone < batch_.count;) {

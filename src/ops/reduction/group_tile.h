@@ -99,6 +99,35 @@ public:
         });
     }
 
+    /// value = formula(value, the same element of `other`, its group's value of each of `perGroup`), in one pass.
+    template <typename Formula, typename... PerGroup>
+    void combine(const Arranged& other, const Formula& formula, PerGroup... perGroup) {
+        const simd::Lines<float> inOther = linesIn(other);
+        if (inOther.data == nullptr || waiting_) {
+            values();
+        }
+        const simd::Grouped<T> x = groupedToOverwrite();
+        const auto loops = [&](auto from, auto second) {
+            simd::vectorized([&] {
+                for (Index line = 0; line < x.lineCount; ++line) {
+                    const auto toResults = [y = x.line(line), a = from.line(line, 0), b = second.line(line, 0),
+                                            formula](Index i, auto... ofGroup) {
+                        y[i] = formula(a[i], b[i], ofGroup...);
+                    };
+                    if (x.linesAreGroups) {
+                        simd::forEachLaneHere(x.lineLength,
+                                              [=, ... own = perGroup[line]](Index i) { toResults(i, own...); });
+                    } else {
+                        simd::forEachLaneHere(x.lineLength, [=](Index i) { toResults(i, perGroup[i]...); });
+                    }
+                }
+            });
+        };
+        x.source.data != nullptr
+            ? loops(x.source, inOther)
+            : loops(simd::Lines<T>{x.data, x.lineLength}, simd::Lines<T>{readOther(other).data(), x.lineLength});
+    }
+
     void read(const Arranged& source);
     /// Leaves the values unset.
     void write(const Arranged& target);
@@ -124,7 +153,8 @@ private:
     void finishRescale(simd::Lines<float> target = {});
     /// The tile's elements in the tensor itself, if simd/grouped.h can work on them there.
     simd::Lines<float> linesIn(const Arranged& tensor) const;
-    /// Returns where the next tile probably lies.
+    /// These return where the next tile probably lies.
+    simd::Lookahead following(simd::Lines<float> lines) const;
     simd::Lookahead transfer(const Arranged& tensor, simd::Block<T> block, Direction direction) const;
 
     const Groups& groups_;

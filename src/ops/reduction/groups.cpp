@@ -2,7 +2,7 @@
 
 #include "core/parallel.h"
 #include "ops/reading.h"
-#include "simd/block.h"
+#include "simd/grouped.h"
 
 #include <algorithm>
 
@@ -18,6 +18,17 @@ constexpr Index shortestGroupLine = 32;
 constexpr Index shortestCrossLine = 16;
 
 constexpr Index leastCrossWidth = 256;
+
+/// The longest part of at most `most` elements that divides `run`, or 0 if that is too short for a tile.
+Index evenPartOf(Index run, Index most) {
+    constexpr Index shortest = smallTile / 8;
+    for (Index part = std::min(run, most); part >= shortest; --part) {
+        if (run % part == 0) {
+            return part;
+        }
+    }
+    return 0;
+}
 
 } // namespace
 
@@ -39,18 +50,22 @@ void requireAxes(std::string_view field, std::span<const Index> axes, const Tens
 
 Groups::Groups(const Dims& sizes, std::span<const Index> axes, Passes passes) : sizes_(sizes) {
     Index adjacentGroups = 1;
+    Index adjacentPositions = 1;
     for (Index axis = 0; axis < sizes.size(); ++axis) {
         if (std::find(axes.begin(), axes.end(), axis) != axes.end()) {
             reducedAxes_.append(axis);
             length_ *= sizes[axis];
+            adjacentPositions *= sizes[axis];
             adjacentGroups = sizes[axis] == 1 ? adjacentGroups : 1;
         } else {
             keptAxes_.append(axis);
             count_ *= sizes[axis];
             adjacentGroups *= sizes[axis];
+            adjacentPositions = sizes[axis] == 1 ? adjacentPositions : 1;
         }
     }
-    linesAreGroups_ = adjacentGroups < shortestCrossLine && (length_ >= shortestGroupLine || length_ >= count_);
+    sumsAsLines_ = linesAreGroups_ =
+        adjacentGroups < shortestCrossLine && (length_ >= shortestGroupLine || length_ >= count_);
 
     // A single pass gains less from the first-level cache than from fewer tiles.
     const Index tileElements = passes == Passes::One ? 2 * smallTile : smallTile;
@@ -66,14 +81,21 @@ Groups::Groups(const Dims& sizes, std::span<const Index> axes, Passes passes) : 
     const bool isTransposed = !linesAreGroups_ && adjacentGroups < shortestCrossLine;
     const bool keepsWholeGroups = (passes == Passes::Several || isTransposed) && tileWidth_ * length_ <= largeTile;
     tileLength_ = keepsWholeGroups ? length_ : std::min(length_, tileElements / tileWidth_);
+    // A tile within one run of a scattered group can be read where it lies.
+    if (linesAreGroups_ && adjacentPositions < length_ && length_ > tileElements) {
+        const Index part = evenPartOf(adjacentPositions, smallTile);
+        tileLength_ = part != 0 ? part : tileLength_;
+    }
     batchElements_ = tileWidth_ * length_;
 }
 
 Groups::Groups(const Tensor& input, std::span<const Index> axes, Passes passes) : Groups(input.sizes, axes, passes) {
     const Tensor firsts = arranged(input).groups;
     if (linesAreGroups_ && firsts.stride(-1) == 1) {
-        const Index most = std::min({shortestCrossLine, firsts.size(-1), 8 * largeTile / tileLength_});
-        tileWidth_ = std::max(tileWidth_, most);
+        const Index fitting = std::max(2 * largeTile / tileLength_ / shortestCrossLine, Index{1}) * shortestCrossLine;
+        const Index width = std::min({fitting, simd::widestSumsAsLines, firsts.size(-1), 8 * largeTile / tileLength_});
+        linesAreGroups_ = width < shortestCrossLine;
+        tileWidth_ = linesAreGroups_ ? std::max(tileWidth_, width) : width;
     }
 }
 

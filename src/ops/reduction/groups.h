@@ -32,7 +32,7 @@ struct Arranged {
 class Groups {
 public:
     Groups(const Dims& sizes, std::span<const Index> axes, Passes passes);
-    /// The same cut of each group, with more groups in a tile where they share the cache lines of `input`.
+    /// The same cut of each group and the same sums, with lines that run across groups where those of `input` do.
     Groups(const Tensor& input, std::span<const Index> axes, Passes passes);
 
     Index count() const { return count_; }
@@ -40,6 +40,8 @@ public:
 
     /// Whether a line of a tile runs along one group. If not, it holds one position of several groups.
     bool linesAreGroups() const { return linesAreGroups_; }
+    /// Whether sums have the order of lines that are groups, whichever way the lines run.
+    bool sumsAsLines() const { return sumsAsLines_; }
     /// The most groups in a tile, and the most positions.
     Index tileWidth() const { return tileWidth_; }
     Index tileLength() const { return tileLength_; }
@@ -67,6 +69,7 @@ private:
     Index count_ = 1;
     Index length_ = 1;
     bool linesAreGroups_;
+    bool sumsAsLines_;
     Index tileWidth_;
     Index tileLength_;
     Index batchElements_;

@@ -4,6 +4,7 @@
 #include "ops/rules.h"
 
 #include <functional>
+#include <utility>
 
 namespace dmlref::ops {
 namespace {
@@ -29,11 +30,14 @@ void scanAs(const Desc& op, bool isExclusive, Operation operation, T identity) {
             for (Index position = 0; position < groups.length(); position += groups.tileLength()) {
                 tile.moveTo(groups.batch(batch), position);
                 tile.read(source);
-                tile.carry(running, [=](T before, T& value, Index, Index) {
-                    const T after = operation(before, value);
-                    value = isExclusive ? before : after;
-                    return after;
-                });
+                if (isExclusive) {
+                    tile.carry(running, [=](T before, T& value, Index, Index) {
+                        return operation(before, std::exchange(value, before));
+                    });
+                } else {
+                    tile.carry(running,
+                               [=](T before, T& value, Index, Index) { return value = operation(before, value); });
+                }
                 tile.write(target);
             }
         }

@@ -69,13 +69,14 @@ HWY_INLINE Vector<T> loadAs(const Stored* values, Index count = lanesOf<T>) {
     }
 }
 
+constexpr Index partialSums = 32;
+
 /// Element i goes into partial result i mod 32, by `step`; then `join` folds the upper half of those onto the lower
 /// until one is left. That order is the same for every vector width.
 template <auto step, auto join, typename T, typename... Blocks>
 HWY_INLINE T fold(T identity, Index size, const Blocks&... blocks) {
-    constexpr Index partials = 32;
     constexpr Index lanes = lanesOf<T>;
-    constexpr Index vectors = partials / lanes;
+    constexpr Index vectors = partialSums / lanes;
     const Tag<T> d;
     Vector<T> results[vectors];
 #pragma GCC unroll 8
@@ -83,7 +84,7 @@ HWY_INLINE T fold(T identity, Index size, const Blocks&... blocks) {
         results[v] = hn::Set(d, identity);
     }
     Index i = 0;
-    for (; i + partials <= size; i += partials) {
+    for (; i + partialSums <= size; i += partialSums) {
 #pragma GCC unroll 8
         for (Index v = 0; v < vectors; ++v) {
             results[v] = step(results[v], loadAs<T>(addressAt(blocks, i + v * lanes))...);

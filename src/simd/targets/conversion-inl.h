@@ -127,8 +127,9 @@ HWY_INLINE void storeFloats(D d, hn::Vec<D> values, To* to) {
     }
 }
 
-template <Index width, typename From, typename To>
-HWY_INLINE void transposeFourRows(const From* from, Index fromStride, To* to, Index toStride) {
+/// Calls `use(i, row)` for four rows of `width` columns, whose elements are adjacent down a column.
+template <Index width, typename From, typename Use>
+HWY_INLINE void forFourRows(const From* from, Index fromStride, const Use& use) {
     const hn::FixedTag<float, width> d;
     const auto first = loadQuads<width>(from, fromStride);
     const auto second = loadQuads<width>(from + fromStride, fromStride);
@@ -138,10 +139,10 @@ HWY_INLINE void transposeFourRows(const From* from, Index fromStride, To* to, In
     const auto lowOdd = hn::InterleaveLower(d, second, fourth);
     const auto highEven = hn::InterleaveUpper(d, first, third);
     const auto highOdd = hn::InterleaveUpper(d, second, fourth);
-    storeFloats(d, hn::InterleaveLower(d, lowEven, lowOdd), to);
-    storeFloats(d, hn::InterleaveUpper(d, lowEven, lowOdd), to + toStride);
-    storeFloats(d, hn::InterleaveLower(d, highEven, highOdd), to + 2 * toStride);
-    storeFloats(d, hn::InterleaveUpper(d, highEven, highOdd), to + 3 * toStride);
+    use(0, hn::InterleaveLower(d, lowEven, lowOdd));
+    use(1, hn::InterleaveUpper(d, lowEven, lowOdd));
+    use(2, hn::InterleaveLower(d, highEven, highOdd));
+    use(3, hn::InterleaveUpper(d, highEven, highOdd));
 }
 
 /// A source whose columns are adjacent in memory, of at least 4 rows and `width` columns. It goes in strips, and asks
@@ -162,7 +163,9 @@ void transposeFloats(const Grid source, const Grid target, Index rows, Index col
                 prefetch(from, (width + 4 * i + top / 4 % 4) * fromStride * Index{sizeof(From)});
                 prefetch(to, i * toStride * Index{sizeof(To)} + width * Index{sizeof(To)});
             }
-            transposeFourRows<width>(from, fromStride, to, toStride);
+            forFourRows<width>(from, fromStride, [=](Index i, auto values) HWY_ATTR {
+                storeFloats(hn::FixedTag<float, width>(), values, to + i * toStride);
+            });
         }
     }
 }

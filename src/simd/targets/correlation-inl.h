@@ -1,21 +1,22 @@
 // The kernels of convolutions with a position, or a group, in each lane. Part of kernels.cpp.
 
+/// Covers c with tiles, down its rows if they are many and else along its columns.
 template <typename T, Index rows, Index vectors>
-HWY_NOINLINE void multiplyRowTiles(const Matrix<T>& a, const T* b, const Index* rowOffsets, const Matrix<T>& c,
-                                   Sums start, Index firstRow, Index tiles) {
+HWY_NOINLINE void multiplyRowTiles(Matrix<T> a, const T* b, const Index* rowOffsets, Matrix<T> c, Sums start) {
+    constexpr bool goesAlong = rows <= mostWideRows;
     const Tag<T> d;
-    for (Index row = firstRow; row < firstRow + tiles * rows; row += rows) {
-        const T* left = a.data + row * a.stride;
-        T* sums = c.data + row * c.stride;
+    const T* left = a.data;
+    T* sums = c.data;
+    for (Index rest = goesAlong ? c.columns : c.rows; rest > 0; rest -= goesAlong ? vectors * lanesOf<T> : rows) {
         SumTile<T, rows, vectors> tile;
         tile.start(sums, c.stride, start);
 #pragma GCC unroll 6
-        for (Index i = 0; i < rows && rows > 1; ++i) {
+        for (Index i = 0; i < rows && !goesAlong; ++i) {
             prefetch(sums, (i * c.stride + vectors * lanesOf<T>)*Index{sizeof(T)}); // the tile to the right
         }
         for (Index k = 0; k < a.columns; ++k) {
             const T* bRow = b + rowOffsets[k];
-            if constexpr (rows > mostWideRows) {
+            if constexpr (!goesAlong) {
                 prefetch(bRow, (2 * vectors * lanesOf<T> - 1) * Index{sizeof(T)});
             }
             Vector<T> right[vectors];
@@ -28,6 +29,9 @@ HWY_NOINLINE void multiplyRowTiles(const Matrix<T>& a, const T* b, const Index* 
             });
         }
         tile.store(sums, c.stride);
+        left += goesAlong ? 0 : rows * a.stride;
+        b += goesAlong ? vectors * lanesOf<T> : 0;
+        sums += goesAlong ? vectors * lanesOf<T> : rows * c.stride;
     }
 }
 
@@ -44,15 +48,15 @@ void multiplyByRows(Matrix<T> a, const T* b, const Index* rowOffsets, Matrix<T> 
     if (c.rows <= mostWideRows) {
         const Index width = wideVectors(c.rows) * lanesOf<T>;
         const auto wide = c.rows == 1 ? multiplyRowTiles<T, 1, wideVectors(1)> : multiplyRowTiles<T, 2, wideVectors(2)>;
-        for (; column + width <= c.columns; column += width) {
-            wide(a, b + column, rowOffsets, c.columnRange(column, width), start, 0, 1);
-        }
+        column = c.columns / width * width;
+        wide(a, b, rowOffsets, c.columnRange(0, column), start);
     }
     for (; column < c.columns; column += kernelVectors * lanesOf<T>) {
         const Index vectors = std::min(kernelVectors, ceilDivide(c.columns - column, lanesOf<T>));
         const Matrix<T> part = c.columnRange(column, vectors * lanesOf<T>);
         forEachHeight<kernelRows>(c.rows, [&](Index row, Index height, Index tiles) HWY_ATTR {
-            byShape[(vectors - 1) * kernelRows + height - 1](a, b + column, rowOffsets, part, start, row, tiles);
+            byShape[(vectors - 1) * kernelRows + height - 1](a.rowRange(row, height * tiles), b + column, rowOffsets,
+                                                             part.rowRange(row, height * tiles), start);
         });
     }
 }
@@ -70,6 +74,10 @@ HWY_NOINLINE void multiplyLaneTiles(const Windows<T>& x, const Matrix<T>& weight
         for (Index column = 0; column < y.columns; column += lanesOf<T>) {
             SumTile<T, rows, 1> tile;
             tile.start(nullptr, 0, Sums::Start);
+#pragma GCC unroll 8
+            for (Index i = 0; i < rows && destination != nullptr; ++i) {
+                prefetch(destination->data + destination->rowOffsets[row + i] + column, 2 * cacheLineBytes);
+            }
             const T* weight = weights.data + column;
             for (const Index offset : x.depthOffsets) {
                 const Vector<T> factor = hn::LoadU(d, weight);

@@ -76,15 +76,18 @@ template <auto function, typename T, typename From, typename To, typename... Ope
 HWY_NOINLINE void transformGroups(Grouped<T> x, Lines<From> from, Lines<To> to, Operands... operands) {
     Lookahead first = x.lookaheads[0];
     Lookahead second = x.lookaheads[1];
-    for (Index line = 0; line < x.lineCount; ++line) {
-        const Block<From> source = from.line(line, x.lineLength);
-        const Block<To> result = to.line(line, x.lineLength);
-        if (x.linesAreGroups) {
-            transformLine<function, T>(result, first, second, source,
+    if (x.linesAreGroups) {
+        for (Index line = 0; line < x.lineCount; ++line) {
+            transformLine<function, T>(to.line(line, x.lineLength), first, second, from.line(line, x.lineLength),
                                        hn::Set(Tag<T>(), valueOfGroup(operands, line))...);
-        } else {
-            transformLine<function, T>(result, first, second, source, Stream<T>(operands)...);
         }
+    } else {
+        [&](const auto&... streams) HWY_ATTR {
+            for (Index line = 0; line < x.lineCount; ++line) {
+                transformLine<function, T>(to.line(line, x.lineLength), first, second, from.line(line, x.lineLength),
+                                           streams...);
+            }
+        }(Stream<T>(operands)...);
     }
     x.lookaheads[0] = first;
     x.lookaheads[1] = second;
@@ -135,9 +138,45 @@ HWY_INLINE void accumulateAcross(const Grouped<T>& x, Lines<From> from, Block<T>
     }
 }
 
+/// totals += what `fold` gives for each group, from lines that run across the groups
+template <auto step, typename T, typename From, typename... Operands>
+HWY_INLINE void foldAcross(const Grouped<T>& x, Lines<From> from, Block<T> totals, const Operands&... operands) {
+    constexpr Index linesAhead = 8;
+    const Tag<T> d;
+    const Index length = x.lineLength;
+    const Index pitch = roundUp(length, lanesOf<T>);
+    alignas(64) T partials[partialSums * widestSumsAsLines];
+    std::fill_n(partials + std::min(x.lineCount, partialSums) * pitch,
+                std::max<Index>(partialSums - x.lineCount, 0) * pitch, T{0});
+    for (Index line = 0; line < x.lineCount; ++line) {
+        const From* values = from.data + line * from.pitch;
+        T* partial = partials + line % partialSums * pitch;
+        const auto addVector = [&](Index i, Index count) HWY_ATTR {
+            prefetch(values + i, linesAhead * from.pitch * Index{sizeof(From)});
+            const Vector<T> before = line < partialSums ? hn::Zero(d) : hn::Load(d, partial + i);
+            hn::Store(step(before, loadAs<T>(values + i, count), lanesAt<T>(operands, i, count)...), d, partial + i);
+        };
+        Index i = 0;
+        for (; i + lanesOf<T> <= length; i += lanesOf<T>) {
+            addVector(i, lanesOf<T>);
+        }
+        if (i < length) {
+            addVector(i, length - i);
+        }
+    }
+    for (Index half = partialSums / 2 * pitch; half >= pitch; half /= 2) {
+        const Block<T> lower(partials, half);
+        transform<Arithmetic<T>::add>(lower, lower, Block<T>(partials + half, half));
+    }
+    transform<Arithmetic<T>::add>(totals, totals, Block<T>(partials, length));
+}
+
 template <typename T, typename From>
 HWY_NOINLINE void accumulateFrom(Reduction reduction, const Grouped<T>& x, Lines<From> from, Block<T> totals) {
     using A = Arithmetic<T>;
+    if (!x.linesAreGroups && x.sumsAsLines && reduction == Reduction::Sum) {
+        return foldAcross<A::add>(x, from, totals);
+    }
     if (!x.linesAreGroups) {
         return reduction == Reduction::Sum       ? accumulateAcross<A::add>(x, from, totals)
                : reduction == Reduction::Maximum ? accumulateAcross<A::maximum>(x, from, totals)
@@ -165,7 +204,8 @@ template <typename T, typename From>
 HWY_NOINLINE void accumulateSquaresFrom(const Grouped<T>& x, Lines<From> from, BlockOrValue<T> shift, Block<T> totals) {
     constexpr auto addSquare = GroupFormulas<T>::addSquare;
     if (!x.linesAreGroups) {
-        return accumulateAcross<addSquare>(x, from, totals, Stream<T>(shift));
+        return x.sumsAsLines ? foldAcross<addSquare>(x, from, totals, Stream<T>(shift))
+                             : accumulateAcross<addSquare>(x, from, totals, Stream<T>(shift));
     }
     for (Index line = 0; line < x.lineCount; ++line) {
         const Stream<T> ofLine(valueOfGroup(shift, line));

@@ -44,16 +44,17 @@ namespace hn = hwy::HWY_NAMESPACE;
 #include "simd/targets/panels-inl.h"
 
 #include "simd/targets/apply-inl.h"
+#include "simd/targets/columns-inl.h"
 #include "simd/targets/correlation-inl.h"
 #include "simd/targets/grouped-inl.h"
 #include "simd/targets/nibbles-inl.h"
 #include "simd/targets/window-inl.h"
 
 template <typename T>
-constexpr FloatKernels<T> floatKernels = {groupedKernels<T>,    combineBlocks<T>,  multiplyAddBlocks<T>,
-                                          applyToBlock<T>,      anglesOfBlocks<T>, reduceBlock<T>,
-                                          dotBlocks<T>,         multiplyByRows<T>, panelProductOf<T>,
-                                          multiplyByNibbles<T>, multiplyLanes<T>,  reduceWindowVectors<T>};
+constexpr FloatKernels<T> floatKernels = {
+    groupedKernels<T>,    combineBlocks<T>, multiplyAddBlocks<T>,  applyToBlock<T>,   anglesOfBlocks<T>,
+    reduceBlock<T>,       dotBlocks<T>,     multiplyByRows<T>,     panelProductOf<T>, columnProductOf<T>,
+    multiplyByNibbles<T>, multiplyLanes<T>, reduceWindowVectors<T>};
 
 constexpr Kernels table = {floatKernels<double>, floatKernels<float>, raiseBlock,
                            expandNibbles,        copyVectors,         HWY_TARGET};

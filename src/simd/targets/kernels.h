@@ -22,6 +22,11 @@ struct GroupedKernels {
 template <typename T>
 using PanelProduct = void (*)(const Windows<T>& a, const Panels& b, Matrix<T> c, Sums sums, const Destination<T>*);
 
+/// For at most this many rows, and a multiple of columnPadding columns of b whose elements are adjacent.
+inline constexpr Index mostRowsByColumns = 4;
+template <typename T>
+using ColumnProduct = void (*)(Matrix<T> a, const std::byte* b, Index columnStride, Matrix<T> c, Sums sums);
+
 template <typename T>
 struct FloatKernels {
     GroupedKernels<T> grouped;
@@ -33,8 +38,9 @@ struct FloatKernels {
     T (*reduce)(Reduction, Block<T> x);
     T (*dot)(Block<T> x, Block<T> y);
     void (*multiplyRows)(Matrix<T> a, const T* b, const Index* rowOffsets, Matrix<T> c, Sums sums);
-    /// Null for a type that it has no vector code for.
+    /// These give null for a type that they have no vector code for.
     PanelProduct<T> (*panelProductOf)(DataType);
+    ColumnProduct<T> (*columnProductOf)(DataType);
     /// The product of one row and all columns of a panel.
     void (*multiplyByNibbles)(Block<T> a, const NibblePanel& panel, T* c, Sums sums);
     /// y[i, c] = the chain of multiply-adds over t of (the element c places past x[i, t]) * weights[t, c]. Rows are

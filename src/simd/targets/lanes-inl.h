@@ -21,6 +21,11 @@ HWY_INLINE void prefetch(const void* base, Index bytes) {
     __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<std::uintptr_t>(base) + bytes));
 }
 
+/// Likewise, for a line that is not needed soon.
+HWY_INLINE void prefetchFar(const void* base, Index bytes) {
+    __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<std::uintptr_t>(base) + bytes), 0, 2);
+}
+
 /// Touches only `count` elements; the other lanes are 0.
 template <typename D, typename T>
 HWY_INLINE hn::Vec<D> loadFirst(D d, const T* values, Index count) {

@@ -37,6 +37,8 @@ struct TileColumn {
     std::uintptr_t ahead;
     Index aheadStep;
     Index aheadPanelBytes;
+    /// From a row of the destination to one that is written some hundred cycles later.
+    Index destinationAhead;
 };
 
 template <typename T, typename B, Index rows, Index vectors>
@@ -50,9 +52,9 @@ HWY_NOINLINE void multiplyTiles(TileColumn<T>& job, Index firstRow, Index tiles)
 #pragma GCC unroll 6
         for (Index i = 0; i < rows; ++i) {
             a[i] = job.a.data + job.a.rowOffsets[row + i];
-            // Where this tile's sums will go, or where those of the next are.
+            // Where the sums of a later tile will go, or where they are.
             if (job.destination) {
-                prefetch(job.destination->data + job.destination->rowOffsets[row + i], 0);
+                prefetch(job.destination->data + job.destination->rowOffsets[row + i], job.destinationAhead);
             }
             if (job.start == Sums::Continue || !job.destination) {
                 prefetch(c, (rows + i) * job.c.stride * Index{sizeof(T)});
@@ -134,12 +136,19 @@ void multiplyByPanels(const Windows<T>& a, const Panels& b, Matrix<T> c, Sums st
                       const Destination<T>* destination) {
     // Up to this many rows, widening b within each tile costs less than doing so beforehand.
     constexpr Index fewRows = 8 * kernelRows;
+    // A tile of less depth is done before a cache line arrives.
+    constexpr Index shallowDepth = 48;
     constexpr Index usualWidth = kernelVectors * lanesOf<T>;
     constexpr Index panelWidth = panelRowBytes / sizeof(B);
     const Index wideWidth = c.rows <= mostWideRows ? wideVectors(c.rows) * lanesOf<T> : INT64_MAX;
     TileColumn<T> job{.a = a, .panelBytes = b.panelBytes, .rowBytes = b.rowBytes, .start = start};
     job.aheadStep = ceilDivide(b.rowBytes, ceilDivide(c.rows, kernelRows));
     job.aheadPanelBytes = b.panelBytes;
+    if (destination != nullptr && c.rows > 1) {
+        const Index tilesAhead = shallowDepth / std::max<Index>(std::ssize(a.depthOffsets), 16);
+        const Index rowStride = destination->rowOffsets[1] - destination->rowOffsets[0];
+        job.destinationAhead = tilesAhead * kernelRows * rowStride * Index{sizeof(float)};
+    }
     for (Index column = 0; column < c.columns; column += job.c.columns) {
         const bool isWide = c.columns - column >= wideWidth;
         job.c = c.columnRange(column, isWide ? wideWidth : std::min(usualWidth, c.columns - column));
@@ -150,7 +159,9 @@ void multiplyByPanels(const Windows<T>& a, const Panels& b, Matrix<T> c, Sums st
         const Index next = ceilDivide(column + job.c.columns, panelWidth);
         job.ahead = reinterpret_cast<std::uintptr_t>(b.data) + next * b.panelBytes;
         if (b.panelBytes == panelRowBytes) {
-            job.ahead += 1536; // along the rows of a factor that lies row by row
+            // The factor lies row by row. The processor follows rows of floats by itself.
+            job.ahead = reinterpret_cast<std::uintptr_t>(job.b) + (sizeof(B) < sizeof(float) || !isWide ? 2048 : 0);
+            job.aheadPanelBytes = sizeof(B) < sizeof(float) || !isWide ? panelRowBytes : 0;
         } else if (next * panelWidth >= c.columns && b.following != nullptr) {
             job.ahead = reinterpret_cast<std::uintptr_t>(b.following);
         }
