@@ -47,6 +47,12 @@ def test_roundings_that_all_go_one_way_may_add_up(reference, dtype):
     passes_and_can_fail(reference, x.to(dtype), b.to(dtype), w.to(dtype))
 
 
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+@pytest.mark.parametrize("reference", [torch.expm1, F.elu, F.selu, F.celu, F.hardsigmoid, lambda x: x % 1.7])
+def test_functions_pass_on_a_dense_range(reference, dtype):
+    passes_and_can_fail(reference, torch.linspace(-20, 1, 8192).to(dtype))
+
+
 def writes_through_views(x):
     y = torch.empty_like(x)
     low = y[:, :4]

@@ -28,7 +28,8 @@ from .rules import (
 decomposed_by_pytorch(
     """
     addcdiv addcmul binary_cross_entropy binary_cross_entropy_with_logits celu deg2rad elu_backward frac
-    gelu_backward glu glu_backward hardshrink hardsigmoid_backward hardswish hardswish_backward hardtanh_backward
+    gelu_backward glu glu_backward hardshrink hardsigmoid hardsigmoid_backward hardswish hardswish_backward
+    hardtanh_backward
     binary_cross_entropy_backward heaviside
     huber_loss huber_loss_backward isneginf isposinf leaky_relu_backward lerp log_sigmoid_backward log_sigmoid_forward
     logaddexp logit logit_backward mish mish_backward mse_loss mse_loss_backward nan_to_num rad2deg sgn
@@ -48,6 +49,11 @@ def rounding(name: str, **fields: Any) -> Callable[..., Value]:
 
 def formula(steps: Callable[..., Value]) -> Callable[..., Value]:
     return lambda out, *operands: steps(*map(out.widened, operands))
+
+
+def modulus(name: str) -> Callable[..., Value]:
+    """Unlike other arithmetic, PyTorch's kernels round a number to the tensor's type first."""
+    return lambda out, a, b: f.elementwise(name, out.operand(a), out.operand(b))
 
 
 def binary(name: str, on_bool: str | None = None) -> Callable[..., Value]:
@@ -84,7 +90,6 @@ RULES.update(
     reciprocal=function("RECIP"),
     sigmoid=function("ACTIVATION_SIGMOID"),
     silu=function("ACTIVATION_SWISH"),
-    hardsigmoid=function("ACTIVATION_HARD_SIGMOID", Alpha=1 / 6, Beta=0.5),
     sign=function("SIGN"),
     ceil=rounding("CEIL"),
     floor=rounding("FLOOR"),
@@ -92,7 +97,8 @@ RULES.update(
     rsqrt=formula(reciprocal_root),
     erfc=formula(lambda x: subtract(1, f.elementwise("ERF", x))),
     exp2=formula(lambda x: f.elementwise("POW", 2, x)),
-    expm1=formula(lambda x: subtract(f.elementwise("EXP", x), 1)),
+    # Near -1 the formula is better than libraries are. A division leaves them a few ULP.
+    expm1=formula(lambda x: divide(subtract(f.elementwise("EXP", x), 1), 1)),
     log1p=formula(lambda x: f.elementwise("LOG", add(x, 1))),
     log2=formula(lambda x: divide(f.elementwise("LOG", x), math.log(2))),
     log10=formula(lambda x: divide(f.elementwise("LOG", x), math.log(10))),
@@ -100,8 +106,8 @@ RULES.update(
     atan2=binary("ATAN_YX"),
     maximum=binary("MAX"),
     minimum=binary("MIN"),
-    fmod=binary("MODULUS_TRUNCATE"),
-    remainder=binary("MODULUS_FLOOR"),
+    fmod=modulus("MODULUS_TRUNCATE"),
+    remainder=modulus("MODULUS_FLOOR"),
     bitwise_and=binary("BIT_AND"),
     bitwise_or=binary("BIT_OR"),
     bitwise_xor=binary("BIT_XOR"),

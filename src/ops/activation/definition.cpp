@@ -10,10 +10,12 @@ constexpr const char* ofSigmoid = "In sigmoid, the worse of the formula with exp
                                   "2.25 * 2^-23, which admits computing it through tanh.";
 constexpr const char* ofSoftplus = "About 2^-20, absolute and relative; it must not overflow.";
 
-/// factor * (exp(x) - 1), also multiplied out.
+/// factor * (exp(x) - 1), also multiplied out, or with an expm1 that is as good as the other instructions.
 Estimate scaledExpm1(const Estimate& factor, const Estimate& x) {
     const Estimate power = exp(x);
-    return (factor * (power - 1)).orAs(factor * power - factor);
+    const Estimate atOnce =
+        approximate([](double v) { return std::expm1(v); }, x, model::instructionEpsilons * x.format().epsilon);
+    return (factor * (power - 1).orAs(atOnce)).orAs(factor * power - factor);
 }
 
 /// x * gate, where DirectML does not say what becomes of an infinity times 0.
