@@ -3,6 +3,7 @@
 #include "model/stop.h"
 #include "simd/transfer.h"
 
+#include <algorithm>
 #include <random>
 
 namespace dmlref::oracle {
@@ -45,6 +46,41 @@ std::vector<Memory> memoryOf(std::span<const std::unique_ptr<Limits>> outputs) {
         memory.push_back({.data = exact.data, .storage = exact.storage, .undefined = exact.undefined});
     }
     return memory;
+}
+
+/// False where each stride steps over all that the smaller ones reach.
+bool mayShareOffsets(const Tensor& view) {
+    std::vector<std::pair<Index, Index>> axes;
+    for (Index axis = 0; axis < view.rank(); ++axis) {
+        axes.emplace_back(view.strides[axis], view.sizes[axis]);
+    }
+    std::sort(axes.begin(), axes.end());
+    Index reach = 0;
+    for (const auto& [stride, size] : axes) {
+        if (size > 1 && stride <= reach) {
+            return true;
+        }
+        reach += stride * (size - 1);
+    }
+    return false;
+}
+
+/// Strides may put several elements of an output in one place, and any of them may be written last.
+void markSharedOffsets(const Tensor& view, const Limits& output) {
+    if (!mayShareOffsets(view)) {
+        return;
+    }
+    std::vector<std::pair<Index, Index>> places;
+    for (Index i = 0; i < output.count(); ++i) {
+        places.emplace_back(view.offsetOf(coordinatesOf(i, view.sizes)), i);
+    }
+    std::sort(places.begin(), places.end());
+    for (std::size_t next = 1; next < places.size(); ++next) {
+        if (places[next - 1].first == places[next].first) {
+            output.exact().markUndefined(places[next - 1].second);
+            output.exact().markUndefined(places[next].second);
+        }
+    }
 }
 
 /// Runs come in pairs that move each element in opposite directions. In the first pair all go one way, in the second
@@ -91,6 +127,12 @@ Dispatch::Dispatch(const OperatorDesc& desc, std::vector<Intermediate> inputs, s
         initial_.emplace_back(bytes.begin(), bytes.end());
     }
     outputs_ = run(memory_);
+    const std::vector<Slot> slots = slotsOf(desc, FieldKind::Output);
+    for (std::size_t slot = 0; slot < slots.size(); ++slot) {
+        if (outputs_[slot]) {
+            markSharedOffsets(slots[slot].tensor->view(), *outputs_[slot]);
+        }
+    }
 }
 
 Dispatch::Outputs Dispatch::run(std::span<const Memory> inputs) const {

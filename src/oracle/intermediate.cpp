@@ -32,7 +32,7 @@ Tensor Intermediate::elements() const {
 
 Intermediate::Intermediate(const ops::Limits& limits, const TensorDesc& tensor, Rounding rounding,
                            const model::Arithmetic& arithmetic)
-    : type_(tensor.type), count_(static_cast<Index>(tensor.totalBytes) * 8 / bitsOf(tensor.type)),
+    : type_(tensor.type), count_(ceilDivide(static_cast<Index>(tensor.totalBytes) * 8, bitsOf(tensor.type))),
       errors_(std::make_shared<ops::Zeroed<PackedError>>(count_)) {
     Tensor view = tensor.view();
     const bool isPacked = view.isPacked();

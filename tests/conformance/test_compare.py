@@ -12,6 +12,26 @@ from harness import HERE, PROGRAM, CommandTest, add_case, copy_case, invalid_cas
 
 
 class Compare(CommandTest):
+    def test_any_of_the_elements_that_share_a_place_may_be_written_last(self):
+        outputs = {"first": [11, 22, 44], "second": [11, 33, 44], "wrong-elsewhere": [11, 33, 45]}
+        cases = [add_case(name, expected=None, tolerance=None) for name in outputs]
+        for case in cases:
+            case["desc"]["OutputTensor"]["Strides"] = [1, 1]
+        results = self.results(*(result(name, values) for name, values in outputs.items()))
+        statuses = self.statuses("compare", self.cases(*cases), results, status=1)
+        self.assertEqual(statuses, {"first": "pass", "second": "pass", "wrong-elsewhere": "fail"})
+
+    def test_a_node_may_read_the_padding_of_an_earlier_output_as_a_narrower_type(self):
+        wide = tensor([1], "FLOAT64", TotalTensorSizeInBytes=12)
+        nodes = [
+            {"name": name, "type": "ELEMENT_WISE_IDENTITY", "inputs": {"InputTensor": source}}
+            | {"desc": {"InputTensor": desc, "OutputTensor": desc}}
+            for name, source, desc in [("a", "x", wide), ("b", "a.OutputTensor", tensor([3], "UINT32"))]
+        ]
+        graph = {"inputs": ["x"], "nodes": nodes, "outputs": {"y": "b.OutputTensor"}}
+        cases = self.cases({"name": "padded", "graph": graph, "inputs": {"x": [1]}})
+        self.dmlref("compare", cases, self.results({"name": "padded", "outputs": {"y": [0, 0x3FF00000, 0]}}))
+
     def test_results_are_held_to_the_bounds_and_not_to_the_tolerance(self):
         exp = {**copy_case([1], name="near", expected={"OutputTensor": [2.7182817]}), "type": "ELEMENT_WISE_EXP"}
         cases = self.cases({**exp, "tolerance": {"ulp": 0}}, {**exp, "name": "far", "tolerance": {"abs": 1}})
