@@ -25,7 +25,10 @@ struct Plan {
         const Index unit = std::max(columnPadding, isPacked ? panelWidthOf(c.filter.storage) : 0);
         channels = evenPart(c.filter.size(1), taps > 1 ? 128 : 256, unit);
         width = evenPart(c.extents[2], c.filter.size(4) > 1 ? 64 : positions);
-        lines = evenPart(c.extents[1], positions / width);
+        // Each band of lines reads the whole filter.
+        const Index images = c.extents.product() * (c.filter.size(1) + c.filter.size(2));
+        const bool hasSmallFilter = c.filter.sizes.from(1).product() * currentSettings().threads <= 2 * images;
+        lines = hasSmallFilter ? linesForThreads(c, positions / width) : evenPart(c.extents[1], positions / width);
         while (patchArea(c, lines, width) > mostPatchArea) {
             Index& side = lines > 1 ? lines : width;
             side = ceilDivide(side, 2);

@@ -1,6 +1,7 @@
 // The three ways to compute a correlation, by what the lanes of a vector hold. Their sums have the same bits.
 #pragma once
 
+#include "core/parallel.h"
 #include "simd/correlation.h"
 
 #include <algorithm>
@@ -35,6 +36,16 @@ inline Tensor factorOfGroup(const Tensor& filter, Index group) {
 /// The size of equal parts of `total` that are at most about `most`.
 inline Index evenPart(Index total, Index most, Index multiple = 1) {
     return std::min(total, roundUp(ceilDivide(total, ceilDivide(total, most)), multiple));
+}
+
+/// At most `most` lines, and if the image has enough of them, so many that each thread gets whole bands of it. From one
+/// layer to the next, a thread then reads what it wrote itself.
+inline Index linesForThreads(const Correlation& c, Index most) {
+    const Index threads = currentSettings().threads;
+    const Index bands = roundUp(ceilDivide(c.extents[1], most), threads);
+    const Index lines = ceilDivide(c.extents[1], bands);
+    const bool isEven = c.input.size(0) == 1 && lines * bands * 8 <= c.extents[1] * 9;
+    return isEven ? lines : evenPart(c.extents[1], most);
 }
 
 } // namespace dmlref::simd

@@ -68,14 +68,15 @@ private:
 /// [lines, width, groups]
 Dims tileSizesFor(const Correlation& c) {
     const bool isChannelsLast = c.input.stride(1) == 1;
-    const Index groups =
-        evenPart(c.input.size(1), isChannelsLast || c.extents.product() <= 128 ? 96 : 32, columnPadding);
+    const Index area = c.extents.product();
+    const Index most = isChannelsLast && area <= 256 ? 192 : isChannelsLast || area <= 128 ? 96 : 32;
+    const Index groups = evenPart(c.input.size(1), most, columnPadding);
     const Index width = evenPart(c.extents[2], mostWidth / c.strides[2]);
     Index lines = std::min<Index>(c.extents[1], 64);
     while (lines > 2 && patchArea(c, lines, width) * groups > mostPatchElements) {
         --lines;
     }
-    return {evenPart(c.extents[1], lines), width, groups};
+    return {isChannelsLast ? linesForThreads(c, lines) : evenPart(c.extents[1], lines), width, groups};
 }
 
 } // namespace

@@ -99,6 +99,26 @@ TEST_CASE("pooling, resampling and depthwise convolution give the same bits in N
                  });
 }
 
+TEST_CASE("a scale and bias per channel give the same bits as their copies at each position") {
+    const Sizes sizes = {2, 3, 5, 70};
+    const Values scale = randomValues(15, 2);
+    const Values bias = randomValues(15, 3);
+    const auto spread = [](const Values& values) {
+        Values all;
+        for (const double value : values) {
+            all.insert(all.end(), 70, value);
+        }
+        return all;
+    };
+    Call call(OperatorType::MeanVarianceNormalization1);
+    call.setArray("Axes", {2, 3}).set("NormalizeVariance", 1).output("OutputTensor", f32, sizes);
+    call.input("InputTensor", f32, sizes, randomValues(countOf(sizes), 1));
+    const Values byRuns =
+        exactly(call.input("ScaleTensor", f32, {1, 3, 5, 1}, scale).input("BiasTensor", f32, {1, 3, 5, 1}, bias));
+    call.input("ScaleTensor", f32, {1, 3, 5, 70}, spread(scale)).input("BiasTensor", f32, {1, 3, 5, 70}, spread(bias));
+    CHECK((exactly(call) == byRuns));
+}
+
 TEST_CASE("sums over any axes give the same bits in NHWC") {
     for (const Sizes& sizes : {Sizes{2, 21, 9, 13}, Sizes{2, 150, 7, 7}, Sizes{5, 17, 30, 30}, Sizes{2, 5, 260, 270}}) {
         for (const Sizes& axes : {Sizes{2, 3}, Sizes{0, 2, 3}, Sizes{1, 2, 3}}) {

@@ -48,12 +48,16 @@ T shrink(T x, T bias, T threshold) {
     return x > threshold ? x - bias : x < -threshold ? x + bias : 0;
 }
 
-/// max(0, min(1, x)), which ignores NaN
-template <typename T>
-T saturated(T x) {
-    const T below = x < 1 ? x : 1;
-    return below > 0 ? below : 0;
-}
+/// max(0, min(1, x)), which ignores NaN. With its limits as constants, the compiler would make slow branches of it.
+struct Saturation {
+    double least = 0;
+    double most = 1;
+
+    template <typename T>
+    T operator()(T x) const {
+        return PlainClamp<T>{static_cast<T>(least), static_cast<T>(most)}(x);
+    }
+};
 
 // The activations that need only arithmetic, as formulas on single values.
 
@@ -78,11 +82,13 @@ auto onValue(const ActivationThresholdedRelu& op) {
 }
 
 auto onValue(const ActivationHardSigmoid& op) {
-    return [alpha = op.Alpha, beta = op.Beta](auto x) { return saturated(alpha * x + beta); };
+    return [alpha = op.Alpha, beta = op.Beta, saturated = Saturation()](auto x) { return saturated(alpha * x + beta); };
 }
 
 auto onValue(const ActivationHardSwish& op) {
-    return [alpha = op.Alpha, beta = op.Beta](auto x) { return x * saturated(alpha * x + beta); };
+    return [alpha = op.Alpha, beta = op.Beta, saturated = Saturation()](auto x) {
+        return x * saturated(alpha * x + beta);
+    };
 }
 
 auto onValue(const ActivationSoftsign&) {
@@ -183,11 +189,17 @@ template <typename Desc>
 constexpr bool onlyChooses = std::is_same_v<Desc, ActivationIdentity> || std::is_same_v<Desc, ActivationRelu> ||
                              std::is_same_v<Desc, ActivationThresholdedRelu>;
 
+/// With one operation on floats, whose FLOAT32 result has the same bits in float as in double.
+template <typename Desc>
+constexpr bool roundsOnce = std::is_same_v<Desc, ActivationLeakyRelu> || std::is_same_v<Desc, ActivationShrink>;
+
 template <typename Desc, typename Real>
 void aloneOnFloats(const Desc& op) {
-    if constexpr (std::is_same_v<Real, double> && onlyChooses<Desc>) {
-        fitsFloat(op.InputTensor) ? aloneOnFloats<Desc, float>(op)
-                                  : simd::mapAs<Real, Real>(op.OutputTensor, onValue(op), op.InputTensor);
+    if constexpr (std::is_same_v<Real, double> && (onlyChooses<Desc> || roundsOnce<Desc>)) {
+        const bool isSameInFloat =
+            fitsFloat(op.InputTensor) && (onlyChooses<Desc> || op.OutputTensor.storage == DataType::Float32);
+        isSameInFloat ? aloneOnFloats<Desc, float>(op)
+                      : simd::mapAs<Real, Real>(op.OutputTensor, onValue(op), op.InputTensor);
     } else if constexpr (Arithmetic<Desc>) {
         simd::mapLanes<Real>(op.OutputTensor, onValue(op), op.InputTensor);
     } else if constexpr (functionOf<Desc>.has_value()) {
@@ -225,10 +237,13 @@ void applyOneOf(DescList<Descs...>, const OperatorDesc& activation, Block<Real> 
 
 template <typename Real>
 void parameterizedRelu(const ActivationParameterizedRelu& op) {
-    withComputeType<Real>(op.InputTensor.type, [&]<typename T>(T) {
+    const auto pass = [&]<typename T>(T) {
         const auto formula = [](T x, T slope) { return x < 0 ? slope * x : x; };
-        simd::mapLanes<T>(op.OutputTensor, formula, op.InputTensor, op.SlopeTensor);
-    });
+        simd::mapAs<T, T, T>(op.OutputTensor, formula, op.InputTensor, op.SlopeTensor);
+    };
+    const bool roundsToFloat =
+        op.OutputTensor.storage == DataType::Float32 && fitsFloat(op.InputTensor) && fitsFloat(op.SlopeTensor);
+    roundsToFloat ? pass(float{}) : withComputeType<Real>(op.InputTensor.type, pass);
 }
 
 void reluGradient(const ActivationReluGrad& op) {

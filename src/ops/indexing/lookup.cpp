@@ -91,6 +91,24 @@ bool areAllBelow(Offsets indices, Index size) {
 }
 
 enum class OutOfRange { Clamped, Negative };
+enum class Way { ToItems, ToTable };
+
+/// Moves single elements between adjacent items and `entries[i] + indices[i] * stride` of a table, until an index is
+/// not from 0 up to `size`. Returns whether none was.
+template <typename Element, Way way>
+bool moveWhileInRange(std::byte* table, std::byte* items, Offsets entries, const Index* indices, Index size,
+                      Index stride) {
+    for (Index i = 0; i < entries.size(); ++i) {
+        const Index index = indices[i];
+        if (static_cast<std::uint64_t>(index) >= static_cast<std::uint64_t>(size)) {
+            return false;
+        }
+        std::byte* entry = table + (entries[i] + index * stride) * Index{sizeof(Element)};
+        std::byte* item = items + i * Index{sizeof(Element)};
+        std::memcpy(way == Way::ToItems ? item : entry, way == Way::ToItems ? entry : item, sizeof(Element));
+    }
+    return true;
+}
 
 /// Finds items and their entries in the table, a block at a time.
 class Finder {
@@ -108,7 +126,6 @@ public:
     /// Calls `body` with the offsets of the items at some row-major positions, and with those of their entries.
     void forEachBlock(Index begin, Index end, OutOfRange outOfRange,
                       FunctionRef<void(Offsets items, Offsets entries)> body) const {
-        constexpr Index length = 512;
         alignas(64) Index storage[2][length];
         for (Index first = begin; first < end; first += length) {
             const Offsets entries(storage[0], std::min(length, end - first));
@@ -123,7 +140,41 @@ public:
         }
     }
 
+    /// Moves the usual kind of blocks, of single elements whose indices are all in range, in one pass. The others go to
+    /// `body`, which must move all of theirs again.
+    template <Way way>
+    void moveOrFind(Index begin, Index end, OutOfRange outOfRange,
+                    FunctionRef<void(Offsets items, Offsets entries)> body) const {
+        const Tensor& table = lookup_.table;
+        if (indices_.size() != 1 || items_.count() != lookup_.items.count() || !items_.isPacked() ||
+            items_.storage != table.storage) {
+            return forEachBlock(begin, end, outOfRange, body);
+        }
+        const Index bits = bitsOf(table.storage);
+        const auto move = bits == 8    ? moveWhileInRange<std::uint8_t, way>
+                          : bits == 16 ? moveWhileInRange<std::uint16_t, way>
+                          : bits == 32 ? moveWhileInRange<std::uint32_t, way>
+                                       : moveWhileInRange<std::uint64_t, way>;
+        const Tensor& all = indices_[0];
+        const bool liesReady = bitsOf(all.storage) == 64 && all.isPacked();
+        alignas(64) Index storage[2][length];
+        for (Index first = begin; first < end; first += length) {
+            const Offsets entries(storage[0], std::min(length, end - first));
+            simd::listOffsets(entries_, first, entries);
+            if (!liesReady) {
+                simd::read(all, first, Offsets(storage[1], entries.size()));
+            }
+            const Index* indices = liesReady ? reinterpret_cast<Index*>(all.data) + all.offset + first : storage[1];
+            if (!move(table.data, items_.data + (items_.offset + first) * (bits / 8), entries, indices,
+                      table.size(outer_.size()), table.stride(outer_.size()))) {
+                forEachBlock(first, first + entries.size(), outOfRange, body);
+            }
+        }
+    }
+
 private:
+    static constexpr Index length = 512;
+
     Tensor outerAxes(Tensor tensor) const {
         tensor.sizes = outer_;
         tensor.strides = tensor.strides.first(outer_.size());
@@ -162,8 +213,8 @@ void gatherItems(const Lookup& lookup) {
     const Finder finder(lookup);
     const ItemCopier copier(lookup.table, lookup.items, lookup.items.rank() - finder.outer().size());
     parallelFor(finder.outer().product(), lookupCost + copier.count(), [&](Index begin, Index end) {
-        finder.forEachBlock(begin, end, OutOfRange::Clamped,
-                            [&](Offsets items, Offsets entries) { copier.copy(entries, items); });
+        finder.moveOrFind<Way::ToItems>(begin, end, OutOfRange::Clamped,
+                                        [&](Offsets items, Offsets entries) { copier.copy(entries, items); });
         if (lookup.items.undefined != nullptr) {
             finder.forEachBlock(begin, end, OutOfRange::Negative, [&](Offsets items, Offsets entries) {
                 for (Index i = 0; i < items.size(); ++i) {
@@ -204,25 +255,27 @@ bool scatterItems(const Lookup& lookup) {
         batches *= outer[axis];
     }
     const Index perBatch = outer.product() / batches;
-    const auto forEachBlock = [&](FunctionRef<void(Offsets, Offsets)> body) {
-        parallelFor(batches, perBatch * (lookupCost + copier.count()), [&](Index begin, Index end) {
-            finder.forEachBlock(begin * perBatch, end * perBatch, OutOfRange::Negative, body);
-        });
-    };
+    const Index costPerBatch = perBatch * (lookupCost + copier.count());
     std::atomic<bool> allInRange = true;
-    forEachBlock([&](Offsets items, Offsets entries) {
+    const auto copy = [&](Offsets items, Offsets entries) {
         copier.copy(items, entries);
         if (!areAllBelow(entries, INT64_MAX)) {
             allInRange.store(false, std::memory_order_relaxed);
         }
+    };
+    parallelFor(batches, costPerBatch, [&](Index begin, Index end) {
+        finder.moveOrFind<Way::ToTable>(begin * perBatch, end * perBatch, OutOfRange::Negative, copy);
     });
     if (lookup.table.undefined != nullptr) {
-        forEachBlock([&](Offsets items, Offsets entries) {
+        const auto mark = [&](Offsets items, Offsets entries) {
             for (Index i = 0; i < items.size(); ++i) {
                 if (entries[i] >= 0) {
                     copier.markOverwrittenUndefined(items[i], entries[i]);
                 }
             }
+        };
+        parallelFor(batches, costPerBatch, [&](Index begin, Index end) {
+            finder.forEachBlock(begin * perBatch, end * perBatch, OutOfRange::Negative, mark);
         });
     }
     return allInRange;

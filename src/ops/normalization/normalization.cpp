@@ -21,7 +21,12 @@ bool goesByPosition(const std::optional<Arranged>& parameter) {
     return !parameter || simd::isUniform(parameter->groups);
 }
 
-/// The values of such a parameter.
+/// Whether it stays the same along long runs of positions, as in a group normalization.
+bool goesByRuns(const std::optional<Arranged>& parameter) {
+    return !parameter || (parameter->positions.stride(-1) == 0 && parameter->positions.size(-1) >= 64);
+}
+
+/// The values of a parameter that goes by position.
 template <std::floating_point Real>
 simd::Scratch<Real> byPosition(const std::optional<Arranged>& parameter, Index length, Real absent) {
     simd::Scratch<Real> values(length);
@@ -44,6 +49,7 @@ void normalizeMeanVariance(const MeanVarianceNormalization2& op) {
     const std::optional<Arranged> bias = arrangedIfPresent(groups, op.BiasTensor);
     const bool takesOnePass = (scale || bias) && goesByPosition(scale) && goesByPosition(bias) &&
                               groups.linesAreGroups() && groups.tileLength() == groups.length();
+    const bool takesRuns = goesByRuns(scale) && goesByRuns(bias) && groups.linesAreGroups();
     const simd::Scratch<Real> scales = byPosition<Real>(scale, takesOnePass ? groups.length() : 0, 1);
     const simd::Scratch<Real> biases = byPosition<Real>(bias, scales.size(), -Real{0});
     Batch<Real>::forEach(groups, [&](Batch<Real>& x) {
@@ -54,12 +60,16 @@ void normalizeMeanVariance(const MeanVarianceNormalization2& op) {
                 op.UseVariance ? Operand(inverseDeviation(x, varianceAbout(x, centre), op.Epsilon)) : Real{1});
         if (takesOnePass) {
             x.transform([&](GroupTile<Real>& tile) { tile.rescaleByPosition(scales, biases); });
-        }
-        if (scale && !takesOnePass) {
-            x *= *scale;
-        }
-        if (bias && !takesOnePass) {
-            x += *bias;
+        } else if (takesRuns) {
+            x.transform(
+                [&](GroupTile<Real>& tile) { tile.rescaleByRuns(scale ? &*scale : nullptr, bias ? &*bias : nullptr); });
+        } else {
+            if (scale) {
+                x *= *scale;
+            }
+            if (bias) {
+                x += *bias;
+            }
         }
         activate(op.FusedActivation, op.OutputTensor.type, x);
         x.store(target);

@@ -67,20 +67,26 @@ void maxPoolingWithIndices(const Desc& op) {
 }
 
 void maxPoolingGrad(const MaxPoolingGrad& op) {
-    const Tensor& input = op.InputTensor;
-    const Tensor& gradient = op.InputGradientTensor;
-    const Pooling pooling{input, gradient, poolingOf(op).fields};
-    const Windows windows = pooling.windows();
+    const Pooling pooling = Pooling{op.InputTensor, op.InputGradientTensor, poolingOf(op).fields}.inMemoryOrder();
+    const Dims order = pooling.axisOrder();
+    const Tensor input = op.InputTensor.permuted(order);
+    const Tensor gradient = op.InputGradientTensor.permuted(order);
+    const Windows windows = pooling.windows().permuted(order);
     // A large window overlaps many parts of the output, and should not be searched for each. Where the windows are too
     // many to remember, searching again costs little beside the rest.
     const bool remembers = gradient.count() <= 1 << 22;
     const ScratchMemory memory(remembers ? gradient.count() * sizeof(std::uint32_t) : 0);
     const Tensor allWinners = Tensor::over(memory.data(), DataType::Uint32, gradient.sizes);
     if (remembers) {
-        findWinners(pooling, allWinners, noWinner);
+        Tensor inDescOrder = allWinners;
+        inDescOrder.sizes = op.InputGradientTensor.sizes;
+        for (Index axis = 0; axis < order.size(); ++axis) {
+            inDescOrder.strides[order[axis]] = allWinners.strides[axis];
+        }
+        findWinners(pooling, inDescOrder, noWinner);
     }
     const Dims imageStrides = packedStrides(input.sizes);
-    sumIntoParts<double>(op.OutputGradientTensor, [&](const Box& part, simd::Block<double> sums) {
+    const auto addGradients = [&](const Box& part, simd::Block<double> sums) {
         const Box overlapping = windows.over(part).overlapping();
         const Index partStart = dot(part.start, imageStrides); // a part is one run of positions
         const simd::Scratch<Index> room(std::min(overlapping.count(), simd::blockLength));
@@ -97,10 +103,11 @@ void maxPoolingGrad(const MaxPoolingGrad& op) {
                 }
             }
         });
-    });
+    };
+    sumIntoParts<double>(op.OutputGradientTensor.permuted(order), addGradients, pooling.channelsLast);
     if (op.OutputGradientTensor.undefined != nullptr) {
-        forEachWindowWithNan(windows, input, [&](const Dims& window) {
-            windows.elementsUnder(window, op.OutputGradientTensor).markAllUndefined();
+        forEachWindowWithNan(pooling.windows(), op.InputTensor, [&](const Dims& window) {
+            pooling.windows().elementsUnder(window, op.OutputGradientTensor).markAllUndefined();
         });
     }
 }

@@ -118,10 +118,10 @@ Windows Windows::byTap() const {
 }
 
 template <ComputeType T>
-void sumIntoParts(const Tensor& image, FunctionRef<void(const Box&, simd::Block<T>)> add) {
+void sumIntoParts(const Tensor& image, FunctionRef<void(const Box&, simd::Block<T>)> add, bool channelsLast) {
     // A window is visited once for each part that it overlaps, so a plane is cut only when it is large. Planes that
-    // share their cache lines stay together.
-    const Index planes = image.stride(1) == 1 ? 16 : 1;
+    // share their cache lines stay together, and so do as many lines of an image whose channels are last.
+    const Index planes = channelsLast || image.stride(1) == 1 ? 16 : 1;
     const Index mostSums = std::clamp<Index>(planes * image.sizes.from(2).product(), 1 << 13, 1 << 17);
     const Dims tile = tileSizes(image.sizes, [&](const Dims& sizes) { return sizes.product() <= mostSums; });
     parallelForTiles(image.sizes, tile, tile.product() * 8, [&](const Box& part) {
@@ -148,7 +148,7 @@ void sumIntoImage(const Tensor& image, const Windows& windows, AddWindow<T> addW
     });
 }
 
-template void sumIntoParts(const Tensor&, FunctionRef<void(const Box&, simd::Block<double>)>);
+template void sumIntoParts(const Tensor&, FunctionRef<void(const Box&, simd::Block<double>)>, bool);
 template void sumIntoImage(const Tensor&, const Windows&, AddWindow<double>);
 template void sumIntoImage(const Tensor&, const Windows&, AddWindow<float>);
 template void sumIntoImage(const Tensor&, const Windows&, AddWindow<std::uint64_t>);

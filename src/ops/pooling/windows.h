@@ -54,8 +54,10 @@ private:
 };
 
 /// Writes each part of `image`, which is one run of row-major positions, as the sums that `add` makes out of zeros.
+/// With `channelsLast`, the image is [N, spatial..., C].
 template <ComputeType T>
-void sumIntoParts(const Tensor& image, FunctionRef<void(const Box& part, simd::Block<T> sums)> add);
+void sumIntoParts(const Tensor& image, FunctionRef<void(const Box& part, simd::Block<T> sums)> add,
+                  bool channelsLast = false);
 
 /// The transpose of reading windows: each element of `image` becomes the sum of what the windows contribute to it,
 /// taken in their row-major order. `addWindow(window, part, local, sums)` adds one window's contributions to the packed

@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <vector>
 
 namespace dmlref::ops {
 namespace {
@@ -60,12 +61,13 @@ bool areOrdinary(const Windows& windows) {
 void searchTogether(const Windows& windows, const Tensor& image, const Tensor& positions, Block<Index> winners) {
     constexpr float absent = std::numeric_limits<float>::quiet_NaN();
     const Index count = winners.size();
-    const simd::Scratch<float> storage(3 * count);
+    const simd::Scratch<float> storage(2 * count);
     const Block<float> values = storage.first(count);
     const Block<float> greatest = storage.part(count, count);
-    const Block<float> bestTaps = storage.part(2 * count, count);
+    // From a window's first tap. It may wrap, as a position fits in 32 bits.
+    std::vector<std::uint32_t> offsets(count);
+    std::uint32_t* bestOffsets = offsets.data();
     simd::assign(greatest, absent);
-    simd::assign(bestTaps, -1);
 
     Tensor firstTaps = positions;
     Dims tapSteps = positions.strides;
@@ -77,28 +79,27 @@ void searchTogether(const Windows& windows, const Tensor& image, const Tensor& p
     }
     const Windows taps = windows.byTap();
     const Dims tapCounts = taps.counts();
-    Index tapOffsets[mostTapsInTurn];
     Dims tap = Dims::filled(windows.rank(), 0);
     for (Index number = 0; number < tapCounts.product(); ++number, advance(tap, tapCounts)) {
-        tapOffsets[number] = dot(tap, tapSteps);
         const Box inside = taps.tapsInside(tap);
         if (inside.count() < count) {
             simd::assign(values, absent);
         }
         simd::copyTile(taps.elementsUnder(tap, image), inside.of(values.shaped(firstTaps.sizes)));
-        simd::forEachLane(count, [=, thisTap = static_cast<float>(number)](Index i) {
+        simd::forEachLane(count, [=, offset = static_cast<std::uint32_t>(dot(tap, tapSteps))](Index i) {
             const float value = values[i];
             const float best = greatest[i];
-            const float bestTap = bestTaps[i];
+            const std::uint32_t bestOffset = bestOffsets[i];
             const bool wins = !(value <= best) & (value == value);
             greatest[i] = wins ? value : best;
-            bestTaps[i] = wins ? thisTap : bestTap;
+            bestOffsets[i] = wins ? offset : bestOffset;
         });
     }
     simd::listOffsets(firstTaps.merged(), 0, winners);
-    for (Index i = 0; i < count; ++i) {
-        winners[i] = bestTaps[i] < 0 ? -1 : winners[i] + tapOffsets[static_cast<int>(bestTaps[i])];
-    }
+    simd::forEachLane(count, [=](Index i) {
+        const Index position = static_cast<std::uint32_t>(winners[i]) + bestOffsets[i];
+        winners[i] = greatest[i] == greatest[i] ? position : -1;
+    });
 }
 
 } // namespace
@@ -117,7 +118,7 @@ void findWinners(const Pooling& pooling, const Tensor& winners, Index ofEmptyWin
     const Dims order = pooling.inMemoryOrder().axisOrder();
     const Windows all = pooling.windows().permuted(order);
     const Tensor image = pooling.image.permuted(order);
-    const Tensor positions = positionsOf(pooling.image).permuted(order);
+    const Tensor positions = pooling.channelsLast ? positionsOf(image) : positionsOf(pooling.image).permuted(order);
     const Tensor target = winners.permuted(order);
     const bool searchesTogether = fitsFloat(image) && areOrdinary(all);
     const Index most = std::clamp<Index>((1 << 19) / all.mostTapsInside(), 1, 2048);
@@ -126,7 +127,7 @@ void findWinners(const Pooling& pooling, const Tensor& winners, Index ofEmptyWin
         const Windows windows = all.only(box);
         const simd::Scratch<Index> found(box.count());
         searchesTogether ? searchTogether(windows, image, positions, found) : simd::assign(found, -1);
-        for (Index i = 0; i < found.size(); ++i) {
+        for (Index i = simd::minimum(found) < 0 ? 0 : found.size(); i < found.size(); ++i) {
             if (found[i] < 0) {
                 const Index winner = winnerOf(windows, coordinatesOf(i, box.sizes), image, positions);
                 found[i] = winner == noWinner ? ofEmptyWindow : winner;

@@ -12,7 +12,7 @@ inline constexpr Index noWinner = UINT32_MAX;
 /// Of the windows from row-major position `first` on, one at a time.
 void listWinners(const Windows& windows, const Tensor& image, Index first, simd::Block<Index> winners);
 
-/// Of all windows, on all threads.
+/// Of all windows, on all threads. Positions count with the axes in the order of `pooling.axisOrder()`.
 void findWinners(const Pooling& pooling, const Tensor& winners, Index ofEmptyWindow);
 
 } // namespace dmlref::ops

@@ -93,10 +93,6 @@ void expOfExcess(Batch<Real>& x, PerGroup<Real> shift) {
 }
 
 template <std::floating_point Real>
-void operator-=(Batch<Real>& x, PerGroup<Real> values) {
-    rescale(x, values);
-}
-template <std::floating_point Real>
 void operator*=(Batch<Real>& x, PerGroup<Real> values) {
     rescale(x, Real{0}, values);
 }

@@ -50,6 +50,33 @@ void rescaleTwice(const simd::Grouped<T>& x, const Step& step, simd::Lines<From>
     });
 }
 
+/// Likewise, where the other two each stay the same along runs of positions.
+template <typename T, typename Step, typename From, typename To>
+void rescaleRunsTwice(Interval batch, Interval positions, const Step& step, simd::Lines<From> from,
+                      simd::Lines<To> to) {
+    for (Index line = 0; line < batch.count; ++line) {
+        const T shift = step.shift.values != nullptr ? step.shift.values[line] : step.shift.value;
+        const T scale = step.scale.values != nullptr ? step.scale.values[line] : step.scale.value;
+        for (Index done = 0, count = 0; done < positions.count; done += count) {
+            count = positions.count - done;
+            const auto valueOf = [&](const Arranged* tensor, T absent) {
+                if (tensor == nullptr) {
+                    return absent;
+                }
+                const Run run = runAt(tensor->positions, positions, done, 0);
+                count = std::min(count, run.count);
+                return tensor->groups.load<T>(runAt(tensor->groups, batch, line, 0).offset + run.offset);
+            };
+            const T factor = valueOf(step.runScales, 1);
+            const T bias = valueOf(step.runBiases, -T{0});
+            simd::forEachLane(count,
+                              [=, values = &from.line(line, 0)[done], results = &to.line(line, 0)[done]](Index i) {
+                                  results[i] = static_cast<To>((values[i] - shift) * scale * factor + bias);
+                              });
+        }
+    }
+}
+
 } // namespace
 
 template <ComputeType T>
@@ -75,13 +102,15 @@ void GroupTile<T>::finishRescale([[maybe_unused]] simd::Lines<float> target) {
     if constexpr (std::floating_point<T>) {
         if (const std::optional<Rescale> step = std::exchange(waiting_, std::nullopt)) {
             const simd::Grouped<T> x = groupedToOverwrite();
-            if (step->scales == nullptr) {
+            if (step->scales == nullptr && step->runScales == nullptr && step->runBiases == nullptr) {
                 return simd::rescale(x, step->shift, step->scale, step->bias, target);
             }
             const simd::Lines<T> own{x.data, x.lineLength};
-            const auto into = [&](auto to) {
-                x.source.data != nullptr ? rescaleTwice(x, *step, x.source, to) : rescaleTwice(x, *step, own, to);
+            const auto between = [&](auto from, auto to) {
+                step->scales != nullptr ? rescaleTwice(x, *step, from, to)
+                                        : rescaleRunsTwice<T>(batch_, positions_, *step, from, to);
             };
+            const auto into = [&](auto to) { x.source.data != nullptr ? between(x.source, to) : between(own, to); };
             target.data != nullptr ? into(target) : into(own);
         }
     }

@@ -52,6 +52,12 @@ public:
         waiting_->biases = biases.data();
     }
 
+    /// Likewise, with tensors that repeat one value along the last axis of their positions. Either may be null.
+    void rescaleByRuns(const Arranged* scales, const Arranged* biases) {
+        waiting_->runScales = scales;
+        waiting_->runBiases = biases;
+    }
+
     /// `visit(T& value, Index groupInBatch, Index position)`, with each group's positions in ascending order.
     template <typename Visit>
     void forEachElement(const Visit& visit) {
@@ -147,6 +153,8 @@ private:
         /// By position, or null.
         const T* scales = nullptr;
         const T* biases = nullptr;
+        const Arranged* runScales = nullptr;
+        const Arranged* runBiases = nullptr;
     };
 
     Index count() const { return batch_.count * positions_.count; }

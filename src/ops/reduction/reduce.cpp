@@ -1,4 +1,5 @@
 // REDUCE, ARGMIN and ARGMAX.
+#include "ops/exact_type.h"
 #include "ops/reduction/extremes.h"
 #include "ops/reduction/family.h"
 #include "ops/rules.h"
@@ -127,6 +128,9 @@ void reduce(const Reduce& op) {
     } else if (op.Function == ReduceFunction::Multiply) {
         // The low bits of a product are the same whether its factors are signed or not.
         reduceWith<std::uint64_t>(op, Passes::One, product<std::uint64_t>);
+    } else if (isFloat(type) && fitsFloat(op.InputTensor) &&
+               (op.Function == ReduceFunction::Max || op.Function == ReduceFunction::Min)) {
+        reduceWith<float>(op, Passes::One, [&](Batch<float>& x) { return extreme(op, x); });
     } else if (isFloat(type)) {
         const Passes passes = op.Function == ReduceFunction::LogSumExp ? Passes::Several : Passes::One;
         reduceWith<Real>(op, passes, [&](Batch<Real>& x) { return reduceFloats(op, x); });
