@@ -10,12 +10,11 @@
 namespace dmlref::conformance {
 namespace {
 
-/// A request never has an `error`. Where the inputs are left out, it asks what DirectML refuses.
-bool asksForRefusalOfExtension(const format::Case& request) {
-    const std::vector<const OperatorDesc*> descs = request.descs();
-    return request.inputs.empty() && !request.inputSlots().empty() &&
-           std::any_of(descs.begin(), descs.end(),
-                       [](const OperatorDesc* desc) { return !extensionIn(*desc).empty(); });
+/// A request never has an `error`: an invalid desc is known by its lack of inputs.
+bool asksForRefusal(const format::Case& request) {
+    const std::vector<Slot> slots = request.inputSlots();
+    return request.inputs.empty() &&
+           std::any_of(slots.begin(), slots.end(), [](const Slot& slot) { return slot.tensor != nullptr; });
 }
 
 /// The runner's side of the protocol. It puts a DirectML library in a process of its own, where it may crash.
@@ -44,7 +43,7 @@ private:
     std::string answer(const format::Json& request, Backend& backend) const {
         try {
             format::Case testCase = format::readCase(request.without("npyFolder"), "", suite_.maxCaseBytes());
-            if (asksForRefusalOfExtension(testCase)) {
+            if (asksForRefusal(testCase)) {
                 testCase.error = "E_INVALIDARG";
             }
             format::NpyPlacement npy;

@@ -63,6 +63,12 @@ class Runner(CommandTest):
             "7 passed", self.dmlref("check", HERE / "fixtures/cases-1.json", self.cases(large_case()), *serve)
         )
 
+    def test_serve_says_when_a_desc_is_accepted(self):
+        serve = ["--backend", shlex.join([PROGRAM, "serve"])]
+        accepted = add_case(inputs=None, expected=None, tolerance=None, error="E_INVALIDARG")
+        self.assertIn("the desc was accepted", self.dmlref("check", self.cases(accepted), *serve, status=1))
+        self.dmlref("check", "--filter", "DIAGONAL_MATRIX1/", "--min-passed", "100%", *serve)
+
     def test_large_tensors_travel_as_files_only_on_request(self):
         (self.folder / "temp").mkdir()
         for greeting in ({}, {"npy": True}):
