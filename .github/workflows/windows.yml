@@ -34,7 +34,9 @@ jobs:
         shell: bash
     env:
       DMLREF: dmlref-windows-x64/dmlref.exe
-      DIRECTML: C:\Windows\System32\DirectML.dll
+      # In a process of its own, so that a crash on an invalid desc costs one case.
+      DIRECTML: >-
+        dmlref-windows-x64\dmlref.exe serve --backend directml --library C:\Windows\System32\DirectML.dll --adapter warp
     steps:
       - uses: actions/download-artifact@v4
         with:
@@ -49,12 +51,11 @@ jobs:
       # What Microsoft's library does differently is a finding, so exit statuses 1 and 3 do not fail these two.
       - name: Settle the open points on Microsoft's DirectML
         run: |
-          "$DMLREF" run dmlref-windows-x64/points --backend directml --library "$DIRECTML" --adapter warp \
-            --out reports/points.json || [ $? -eq 1 ]
+          "$DMLREF" run dmlref-windows-x64/points --backend "$DIRECTML" --out reports/points.json || [ $? -eq 1 ]
           "$DMLREF" settle reports/points.json >>"$GITHUB_STEP_SUMMARY" || [ $? -eq 1 ]
       - name: The suite on Microsoft's DirectML
         run: >
-          "$DMLREF" check --backend directml --library "$DIRECTML" --adapter warp --allow-inconclusive
+          "$DMLREF" check --backend "$DIRECTML" --allow-inconclusive
           --report reports/directml.json --report reports/directml.html || [ $? -eq 1 ]
       - uses: actions/upload-artifact@v4
         if: ${{ !cancelled() }}

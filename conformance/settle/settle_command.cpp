@@ -33,12 +33,18 @@ bool matches(const Case& point, const Buffers& actual, const Buffers& values) {
 }
 
 /// `otherReadings` has the outputs of each by its text.
-Row rowOf(const Case& point, const Result& result, const format::Json& otherReadings) {
+Row rowOf(const Case& point, const Result& result, const std::optional<format::Json>& otherReadings) {
+    if (!point.error.empty() && isRefusal(result.error)) {
+        return {Finding::Confirmed};
+    }
     if (!result.error.empty()) {
         return {isRefusal(result.error) ? Finding::Refuted : Finding::Open, "it fails with " + describeError(result)};
     }
     if (!result.unsupported.empty()) {
         return {Finding::Open, result.unsupported};
+    }
+    if (!point.error.empty()) {
+        return {Finding::Refuted, "it accepts the desc"};
     }
     std::vector<std::string> values;
     for (const auto& expected : point.expected) {
@@ -51,8 +57,8 @@ Row rowOf(const Case& point, const Result& result, const format::Json& otherRead
     if (matches(point, result.outputs, point.expected)) {
         return {Finding::Confirmed};
     }
-    for (const std::string& reading : otherReadings.keys()) {
-        if (matches(point, result.outputs, format::readBuffers(otherReadings[reading], point.outputSlots(), {}))) {
+    for (const std::string& reading : otherReadings ? otherReadings->keys() : std::vector<std::string>()) {
+        if (matches(point, result.outputs, format::readBuffers((*otherReadings)[reading], point.outputSlots(), {}))) {
             return {Finding::Refuted, reading};
         }
     }
@@ -107,7 +113,7 @@ private:
         print("| point | our reading | finding | what the backend does |\n| --- | --- | --- | --- |\n");
         for (const Case& point : format::readCases(folder / "cases.json")) {
             constexpr const char* words[] = {"confirmed", "**refuted**", "open"};
-            const Row row = rowOf(point, resultOf(point), otherReadings[point.name]);
+            const Row row = rowOf(point, resultOf(point), otherReadings.find(point.name));
             ++counts[row.finding];
             print(fmt::format("| {} | {} | {} | {} |\n", point.name, cell(point.note),
                               words[static_cast<int>(row.finding)], cell(row.seen)));
