@@ -14,8 +14,9 @@ constexpr DataType storedTypeOf() {
     if constexpr (ComputeType<Stored>) {
         return dataTypeOf<Stored>;
     } else {
-        static_assert(std::is_same_v<Stored, std::uint8_t> || std::is_same_v<Stored, std::uint32_t>);
-        return sizeof(Stored) == 1 ? DataType::Uint8 : DataType::Uint32;
+        static_assert(std::is_integral_v<Stored> && (sizeof(Stored) == 1 || sizeof(Stored) == 4));
+        return std::is_signed_v<Stored> ? (sizeof(Stored) == 1 ? DataType::Int8 : DataType::Int32)
+                                        : (sizeof(Stored) == 1 ? DataType::Uint8 : DataType::Uint32);
     }
 }
 

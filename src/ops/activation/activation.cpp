@@ -241,9 +241,9 @@ void parameterizedRelu(const ActivationParameterizedRelu& op) {
         const auto formula = [](T x, T slope) { return x < 0 ? slope * x : x; };
         simd::mapAs<T, T, T>(op.OutputTensor, formula, op.InputTensor, op.SlopeTensor);
     };
-    const bool roundsToFloat =
-        op.OutputTensor.storage == DataType::Float32 && fitsFloat(op.InputTensor) && fitsFloat(op.SlopeTensor);
-    roundsToFloat ? pass(float{}) : withComputeType<Real>(op.InputTensor.type, pass);
+    oneOperationFitsFloat(op.OutputTensor, op.InputTensor, op.SlopeTensor)
+        ? pass(float{})
+        : withComputeType<Real>(op.InputTensor.type, pass);
 }
 
 void reluGradient(const ActivationReluGrad& op) {

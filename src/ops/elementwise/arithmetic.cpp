@@ -27,14 +27,30 @@ template <Binary operation>
 void combine(const Tensor& a, const Tensor& b, const Tensor& output) {
     // The low bits of a sum or a product do not depend on the sign, nor on higher bits.
     if constexpr (operation == Binary::Add || operation == Binary::Subtract || operation == Binary::Multiply) {
-        if (!isFloat(output.type) && bitsOf(output.type) <= 32) {
-            const auto formula = [](Bits x, Bits y) {
+        const auto wrapIn = [&]<typename T>(T) {
+            const auto formula = [](T x, T y) {
                 return operation == Binary::Add ? x + y : operation == Binary::Subtract ? x - y : x * y;
             };
-            return simd::mapAs<Bits, Bits, Bits>(output.asBits(), formula, a.asBits(), b.asBits());
+            simd::mapAs<T, T, T>(output.asBits(), formula, a.asBits(), b.asBits());
+        };
+        if (!isFloat(output.type) && bitsOf(output.type) <= 32) {
+            return bitsOf(output.type) == 8 ? wrapIn(std::uint8_t{}) : wrapIn(Bits{});
         }
     }
     withNarrowestComputeType(output, [&]<typename T>(T) { simd::mapOperation<T>(operation, a, b, output); });
+}
+
+template <typename Desc, Binary operation>
+void extreme(const Desc& op) {
+    const auto choose = [&]<typename T>(T) {
+        if constexpr (ComputeType<T>) {
+            simd::mapOperation<T>(operation, op.ATensor, op.BTensor, op.OutputTensor);
+        } else {
+            const auto formula = [](T a, T b) { return (operation == Binary::Maximum ? a > b : a < b) ? a : b; };
+            simd::mapAs<T, T, T>(op.OutputTensor, formula, op.ATensor, op.BTensor);
+        }
+    };
+    withLaneType(choose, op.ATensor, op.BTensor);
 }
 
 template <typename Desc, Binary operation>
@@ -204,7 +220,7 @@ void negate(const ElementWiseNegate& op) {
 
 void sign(const ElementWiseSign& op) {
     const auto formula = []<typename T>(T x) { return x > 0 ? T{1} : isNegative(x) ? static_cast<T>(-1) : T{0}; };
-    withExactType([&]<typename T>(T) { simd::mapAs<T, T>(op.OutputTensor, formula, op.InputTensor); }, op.InputTensor);
+    withLaneType([&]<typename T>(T) { simd::mapAs<T, T>(op.OutputTensor, formula, op.InputTensor); }, op.InputTensor);
 }
 
 } // namespace
@@ -213,8 +229,8 @@ void addArithmeticOperators(Registry& registry) {
     registry.add<ElementWiseAdd>(tableRulesOnly, basic<ElementWiseAdd, Binary::Add>);
     registry.add<ElementWiseSubtract>(tableRulesOnly, basic<ElementWiseSubtract, Binary::Subtract>);
     registry.add<ElementWiseMultiply>(tableRulesOnly, basic<ElementWiseMultiply, Binary::Multiply>);
-    registry.add<ElementWiseMax>(tableRulesOnly, basic<ElementWiseMax, Binary::Maximum>);
-    registry.add<ElementWiseMin>(tableRulesOnly, basic<ElementWiseMin, Binary::Minimum>);
+    registry.add<ElementWiseMax>(tableRulesOnly, extreme<ElementWiseMax, Binary::Maximum>);
+    registry.add<ElementWiseMin>(tableRulesOnly, extreme<ElementWiseMin, Binary::Minimum>);
     registry.add<ElementWiseAdd1>(tableRulesOnly, addAndActivate<double>, addAndActivate<float>);
     registry.add<ElementWiseDifferenceSquare>(tableRulesOnly, differenceSquare<double>, differenceSquare<float>);
     registry.add<ElementWiseMean>(tableRulesOnly, mean<double>, mean<float>);

@@ -1,18 +1,20 @@
 // Operators on the stored bits, whatever their type.
 #include "ops/elementwise/formulas.h"
 
+#include <algorithm>
 #include <bit>
 
 namespace dmlref::ops {
 namespace {
 
-/// The formula gets unsigned integers of 32 bits, or of 64 where the tensors have as many.
+/// The formula gets unsigned integers of 8, 32 or 64 bits: the fewest that hold the tensors' own.
 template <typename Formula, typename... Inputs>
 void mapBits(const Tensor& output, const Inputs&... inputs) {
     const auto mapWith = [&]<typename Bits>(Bits) {
         simd::mapAs<Bits, simd::Always<Bits, Inputs>...>(output.asBits(), Formula{}, inputs.asBits()...);
     };
-    ((bitsOf(inputs.storage) == 64) || ...) ? mapWith(std::uint64_t{}) : mapWith(std::uint32_t{});
+    const Index bits = std::max({bitsOf(inputs.storage)...});
+    bits == 64 ? mapWith(std::uint64_t{}) : bits == 8 ? mapWith(std::uint8_t{}) : mapWith(std::uint32_t{});
 }
 
 template <typename Desc, typename Formula>

@@ -8,12 +8,12 @@
 namespace dmlref::ops {
 
 /// Whether `x > least ? x : least` is that maximum.
-template <ComputeType T>
+template <typename T>
 bool comparesPlainly(T least) {
     return !std::isnan(least) && (least != 0 || !std::signbit(least));
 }
 
-template <ComputeType T>
+template <typename T>
 struct PlainClamp {
     T least;
     T most;

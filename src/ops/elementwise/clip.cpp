@@ -19,13 +19,18 @@ void check(const ElementWiseClip1& op) {
 
 template <typename Real>
 void clip(const ElementWiseClip1& op) {
+    const auto inOnePass = [&]<typename T>(T) {
+        using Wide = std::conditional_t<ComputeType<T>, T, std::int64_t>;
+        const PlainClamp<T> plain{static_cast<T>(op.Min.as<Wide>()), static_cast<T>(op.Max.as<Wide>())};
+        simd::mapAs<T, T>(op.OutputTensor, plain, op.InputTensor);
+    };
+    const PlainClamp<double> bounds{op.Min.as<double>(), op.Max.as<double>()};
+    if (!op.ScaleBias && (!isFloat(op.InputTensor.type) || bounds.isRight())) {
+        return withLaneType(inOnePass, op.InputTensor);
+    }
     withClippingType<Real>(op, [&]<typename T>(T) {
-        const PlainClamp<T> plain{op.Min.as<T>(), op.Max.as<T>()};
-        if (!op.ScaleBias && plain.isRight()) {
-            return simd::mapAs<T, T>(op.OutputTensor, plain, op.InputTensor);
-        }
         mapUnary<T>(op.InputTensor, op.OutputTensor, op.ScaleBias,
-                    [&](Block<T> x) { clamp(x, plain.least, plain.most); });
+                    [least = op.Min.as<T>(), most = op.Max.as<T>()](Block<T> x) { clamp(x, least, most); });
     });
 }
 

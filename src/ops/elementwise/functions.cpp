@@ -44,8 +44,9 @@ void round(const ElementWiseRound& op) {
 void raiseAll(const Tensor& input, const Tensor& output, const std::optional<ScaleBias>& scaleBias, double exponent) {
     // As simd::raise takes them, but in one pass.
     if (!scaleBias && exponent == 2) {
-        return simd::mapLanes<double>(
-            output, [](double x) { return x * x; }, input);
+        const auto square = [](auto x) { return x * x; };
+        return oneOperationFitsFloat(output, input) ? simd::mapLanes<float>(output, square, input)
+                                                    : simd::mapLanes<double>(output, square, input);
     }
     if (!scaleBias && exponent == 3) {
         return simd::mapLanes<double>(

@@ -15,7 +15,7 @@ void addPredicate(Registry& registry, Predicate) {
         const auto compare = [&]<typename T>(T) {
             simd::mapAs<Flag, T, T>(op.OutputTensor, Predicate{}, op.ATensor, op.BTensor);
         };
-        withExactType(compare, op.ATensor, op.BTensor);
+        withLaneType(compare, op.ATensor, op.BTensor);
     });
 }
 
