@@ -247,7 +247,9 @@ bool convertInSteps(const Grid& source, const Grid& target, Index rows, Index co
     } else if (!isComputeType(source.type) && !isComputeType(target.type)) {
         const bool areIntegers = !isFloat(source.type) && !isFloat(target.type);
         through(areIntegers ? DataType::Int64 : bitsOf(source.type) <= 16 ? DataType::Float32 : DataType::Float64);
-    } else if (source.type == DataType::Float32 && target.type == DataType::Int64) {
+    } else if ((source.type == DataType::Float32 && target.type == DataType::Int64) ||
+               (source.type == DataType::Int64 && target.type == DataType::Float16)) {
+        // An integer that double rounds is far beyond float16's range.
         through(DataType::Float64);
     } else {
         return false;

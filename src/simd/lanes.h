@@ -13,11 +13,13 @@ SimdLevel currentLevel();
 /// forEachLane, for the instruction set of the function that this is inlined into.
 template <Index width = 16, typename Body>
 inline void forEachLaneHere(Index count, const Body body) {
+    static_assert(width > 4, "a loop that is unrolled whole is not vectorized");
     Index first = 0;
     // At -O2, GCC vectorizes only a loop that it knows to be whole vectors long.
     for (; first + width <= count; first += width) {
 #ifndef __clang__
 #pragma GCC ivdep
+#pragma GCC unroll 4
 #endif
         for (Index lane = 0; lane < width; ++lane) {
             body(first + lane);

@@ -18,7 +18,7 @@ Index repeatRow(const Tensor& view, Dims& at, Block<Index> offsets) {
     const Index width = view.sizes.back();
     const Index rows = std::min(view.sizes[axis] - at[axis], offsets.size() / width);
     for (Index done = 1; done < rows; done *= 2) {
-        forEachLaneHere<4>(std::min(done, rows - done) * width,
+        forEachLaneHere<8>(std::min(done, rows - done) * width,
                            [=, to = &offsets[done * width], shift = done * view.strides[axis]](Index i) {
                                to[i] = offsets[i] + shift;
                            });

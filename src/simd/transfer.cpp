@@ -47,10 +47,19 @@ void forEachGridOfRows(const Tensor& tensor, Index first, Run values, const Move
     }
 }
 
-/// Likewise, with grids as large as the layout allows.
+bool hasAxesToMerge(const Tensor& tensor) {
+    for (Index axis = 1; axis < tensor.rank(); ++axis) {
+        if (tensor.sizes[axis] == 1 || tensor.strides[axis - 1] == tensor.sizes[axis] * tensor.strides[axis]) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/// forEachGridOfRows, with grids as large as the layout allows.
 template <typename Move>
 void forEachGridOfRun(const Tensor& tensor, Index first, Run values, const Move& move) {
-    if (tensor.rank() > 2 && !tensor.isPacked()) {
+    if (tensor.rank() > 2 && hasAxesToMerge(tensor) && !tensor.isPacked()) {
         forEachGridOfRows(tensor.merged(), first, values, move);
     } else {
         forEachGridOfRows(tensor, first, values, move);

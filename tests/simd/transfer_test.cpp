@@ -116,6 +116,17 @@ TEST_CASE("large copies are cut into tiles without loss") {
     test::onEachTarget(copyLarge, 3);
 }
 
+TEST_CASE("transposes of 8 and 16 bits keep every bit") {
+    test::onEachTarget([] {
+        std::mt19937_64 random(4);
+        for (int round = 0; round < 100; ++round) {
+            for (const DataType type : {DataType::Uint8, DataType::Int8, DataType::Uint16, DataType::Float16}) {
+                checkCopy(type, type, randomSizes(random).from(1), random);
+            }
+        }
+    });
+}
+
 TEST_CASE("doubles just off a float16 tie round once") {
     test::onEachTarget([] {
         double values[] = {1 + 0x1p-11 + 0x1p-40, 1 + 0x3p-11 - 0x1p-40, 0x1p-25 + 0x1p-70, 65520 - 0x1p-30, 1e300};

@@ -49,7 +49,27 @@ struct FloatConversion {
     }
 };
 
-/// Rows whose source elements lie `step` apart, which is 0, 1 or 2.
+/// Rows that each repeat one element of the source.
+template <typename From, typename To>
+void repeatInRows(const Grid source, const Grid target, Index rows, Index columns) {
+    const Tag<To> d;
+    for (Index row = 0; row < rows; ++row) {
+        const auto lane = hn::Set(hn::CappedTag<From, 1>(), *source.row<From>(row));
+        const auto value = hn::Set(d, hn::GetLane(convertLanes<To, From>(hn::CappedTag<To, 1>(), lane)));
+        To* to = target.row<To>(row);
+        if (columns < lanesOf<To>) {
+            storeFirst(value, d, to, columns);
+            continue;
+        }
+#pragma GCC unroll 4
+        for (Index column = 0; column + lanesOf<To> < columns; column += lanesOf<To>) {
+            hn::StoreU(value, d, to + column);
+        }
+        hn::StoreU(value, d, to + columns - lanesOf<To>);
+    }
+}
+
+/// Rows whose source elements lie `step` apart, which is 1 or 2.
 template <typename From, typename To, Index step, typename Conversion = FloatConversion>
 void convertRows(const Grid& source, const Grid& target, Index rows, Index columns) {
     using Wider = std::conditional_t<sizeof(From) == 8 || sizeof(To) == 8, double, float>;
@@ -64,9 +84,7 @@ void convertRows(const Grid& source, const Grid& target, Index rows, Index colum
     const Grid targetRows = target;
     // Every other element takes two vectors, which must not end past the row's last element.
     const auto load = [&](const From* from, [[maybe_unused]] Index reach) HWY_ATTR {
-        if constexpr (step == 0) {
-            return hn::Set(dFrom, *from);
-        } else if constexpr (step == 1) {
+        if constexpr (step == 1) {
             return reach >= lanes ? hn::LoadU(dFrom, from) : loadFirst(dFrom, from, reach);
         } else {
             const auto lower = reach >= lanes ? hn::LoadU(dFrom, from) : loadFirst(dFrom, from, reach);
@@ -104,11 +122,17 @@ void convertRows(const Grid& source, const Grid& target, Index rows, Index colum
     }
 }
 
+/// Elements that a transpose only moves. A float's lane carries their bits.
+template <typename Stored>
+constexpr bool isCarried = std::is_same_v<Stored, std::int8_t> || std::is_same_v<Stored, std::int16_t>;
+
 /// Four adjacent elements from each of `width / 4` places, which lie four columns apart.
 template <Index width, typename From>
 HWY_INLINE hn::Vec<hn::FixedTag<float, width>> loadQuads(const From* from, Index columnStride) {
     const hn::FixedTag<float, width> d;
-    if constexpr (width == 4) {
+    if constexpr (width == 4 && isCarried<From>) {
+        return hn::BitCast(d, hn::PromoteTo(hn::FixedTag<std::int32_t, 4>(), hn::LoadU(hn::FixedTag<From, 4>(), from)));
+    } else if constexpr (width == 4) {
         return convertLanes<float, From>(d, hn::LoadU(hn::FixedTag<From, 4>(), from));
     } else {
         return hn::Combine(d, loadQuads<width / 2>(from + width / 2 * columnStride, columnStride),
@@ -122,6 +146,9 @@ HWY_INLINE void storeFloats(D d, hn::Vec<D> values, To* to) {
         const hn::Half<D> half;
         storeFloats(half, hn::LowerHalf(half, values), to);
         storeFloats(half, hn::UpperHalf(half, values), to + hn::MaxLanes(half));
+    } else if constexpr (isCarried<To>) {
+        const hn::Rebind<To, D> dTo;
+        hn::StoreU(hn::DemoteTo(dTo, hn::BitCast(hn::RebindToSigned<D>(), values)), dTo, to);
     } else {
         hn::StoreU(convertLanes<To, float>(d, values), hn::Rebind<To, D>(), to);
     }
@@ -171,6 +198,16 @@ void transposeFloats(const Grid source, const Grid target, Index rows, Index col
 }
 
 template <typename From, typename To>
+bool transpose(const Grid& source, const Grid& target, Index rows, Index columns) {
+    constexpr Index wide = lanesOf<float>;
+    if (source.rowStride != 1 || rows < 4 || columns < 4) {
+        return false;
+    }
+    (columns >= wide ? transposeFloats<wide, From, To> : transposeFloats<4, From, To>)(source, target, rows, columns);
+    return true;
+}
+
+template <typename From, typename To>
 bool copyBetween(const Grid& source, const Grid& target, Index rows, Index columns) {
     constexpr bool toComputeType = !std::is_same_v<To, HalfBits>;
     if (source.columnStride == 1) {
@@ -178,23 +215,22 @@ bool copyBetween(const Grid& source, const Grid& target, Index rows, Index colum
         return true;
     }
     if constexpr (toComputeType) {
-        if (source.columnStride == 0 || source.columnStride == 2) {
-            (source.columnStride == 0 ? convertRows<From, To, 0> : convertRows<From, To, 2>)(source, target, rows,
-                                                                                             columns);
+        if (source.columnStride == 0) {
+            repeatInRows<From, To>(source, target, rows, columns);
+            return true;
+        }
+        if (source.columnStride == 2) {
+            convertRows<From, To, 2>(source, target, rows, columns);
             return true;
         }
     }
     // By way of float, a double would round twice, and a copied half would lose the bits of a signalling NaN.
     if constexpr (std::is_same_v<From, float> || std::is_same_v<To, float> ||
                   (std::is_same_v<From, HalfBits> && toComputeType)) {
-        if (source.rowStride == 1 && rows >= 4 && columns >= 4) {
-            constexpr Index wide = lanesOf<float>;
-            (columns >= wide ? transposeFloats<wide, From, To> : transposeFloats<4, From, To>)(source, target, rows,
-                                                                                               columns);
-            return true;
-        }
+        return transpose<From, To>(source, target, rows, columns);
+    } else {
+        return false;
     }
-    return false;
 }
 
 template <typename From>

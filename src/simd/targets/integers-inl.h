@@ -96,6 +96,12 @@ RowConversion integerRows(DataType integer, DataType compute, bool reads) {
 }
 
 bool copyVectors(const Grid& source, const Grid& target, Index rows, Index columns) {
+    const Index bits = bitsOf(source.type);
+    if (source.type == target.type && (bits == 8 || bits == 16) && source.columnStride > 1 &&
+        target.columnStride == 1) {
+        return bits == 8 ? transpose<std::int8_t, std::int8_t>(source, target, rows, columns)
+                         : transpose<std::int16_t, std::int16_t>(source, target, rows, columns);
+    }
     if (isFloat(source.type) && isFloat(target.type)) {
         return copyFloatGrid(source, target, rows, columns);
     }
