@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <numeric>
 #include <utility>
 
 namespace dmlref::simd {
@@ -35,21 +36,23 @@ void withIntegerOperation(Binary operation, const Body& body) {
 }
 
 template <typename T>
-T reduceIntegers(Binary operation, T result, Block<T> x) {
-    constexpr Index width = 64;
-    T partials[width];
-    if (x.size() > width) {
-        std::copy_n(x.begin(), width, partials);
-        for (Index first = width; first < x.size(); first += width) {
-            const Index count = std::min(width, x.size() - first);
-            combine(operation, Block<T>(partials, count), x.part(first, count));
-        }
-        x = {partials, width};
-    }
+T reduceIntegers(Binary operation, T identity, Block<T> x) {
+    constexpr Index width = 16;
+    T result = identity;
     withIntegerOperation<T>(operation, [&](auto function) {
-        for (const T value : x) {
-            result = function(result, value);
+        Index done = 0;
+        if (x.size() >= 2 * width) {
+            T partials[width];
+            std::fill_n(partials, width, identity);
+            vectorized([&] {
+                for (; done + width <= x.size(); done += width) {
+                    forEachLaneHere<width>(
+                        width, [&, next = &x[done]](Index i) { partials[i] = function(partials[i], next[i]); });
+                }
+            });
+            result = std::accumulate(partials, partials + width, result, function);
         }
+        result = std::accumulate(x.begin() + done, x.end(), result, function);
     });
     return result;
 }

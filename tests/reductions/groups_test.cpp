@@ -38,8 +38,9 @@ struct Shape {
 };
 
 const Shape shapes[] = {
-    {{1}, {0}},          {{70, 33}, {1}},           {{1100, 3}, {1}},   {{5, 1100}, {0}},
-    {{3, 130, 90}, {1}}, {{4, 5, 6, 7}, {3, 0, 2}}, {{2, 600, 3}, {1}}, {{140001}, {0}},
+    {{1}, {0}},         {{70, 33}, {1}},     {{1100, 3}, {1}},
+    {{5, 1100}, {0}},   {{3, 130, 90}, {1}}, {{4, 5, 6, 7}, {3, 0, 2}},
+    {{2, 600, 3}, {1}}, {{140001}, {0}},     {{2, 25, 300}, {1}},
 };
 
 using GroupFormula = std::function<Values(Values)>;
@@ -126,6 +127,23 @@ TEST_CASE("softmax and layer normalization follow their formulas for every tilin
     }
 }
 
+TEST_CASE("hardmax and running sums follow their formulas for every tiling") {
+    for (const Shape& shape : shapes) {
+        checkFormula(Call(OperatorType::ActivationHardmax1), shape, false, [](const Values& x) {
+            Values y(x.size());
+            y[std::max_element(x.begin(), x.end()) - x.begin()] = 1;
+            return y;
+        });
+        if (shape.axes.size() == 1 && countOf(shape.sizes) < 100000) {
+            checkFormula(Call(OperatorType::CumulativeSummation).set("Axis", shape.axes[0]), shape, false,
+                         [](Values x) {
+                             std::inclusive_scan(x.begin(), x.end(), x.begin());
+                             return x;
+                         });
+        }
+    }
+}
+
 TEST_CASE("tiles that are read and written in place give the bits of those that are copied") {
     for (const Shape& shape : shapes) {
         INFO(toString(shape.sizes), " over ", toString(shape.axes));
@@ -187,6 +205,7 @@ TEST_CASE("intermediates that the tensor's type cannot hold do not spoil a reduc
     CHECK(reduced(LogSumExp, {1, INFINITY}) == INFINITY);
     CHECK(reduced(LogSumExp, {-INFINITY, -INFINITY}) == -INFINITY);
     CHECK(reduced(Sum, {INT32_MAX, 1}, DataType::Int32) == INT32_MIN);
+    CHECK(reduced(Max, {UINT32_MAX - 1, UINT32_MAX - 2}, DataType::Uint32) == UINT32_MAX - 1);
     CHECK(reduced(Multiply, {-3, 5}, DataType::Int32) == -15);
     CHECK(reduced(L1, {-0x1p63}, DataType::Int64) == -0x1p63);
 }

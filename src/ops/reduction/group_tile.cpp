@@ -82,7 +82,10 @@ void rescaleRunsTwice(Interval batch, Interval positions, const Step& step, simd
 template <ComputeType T>
 simd::Block<T> GroupTile<T>::values() {
     if (source_.data != nullptr && !waiting_) {
-        rescale(T{0}, T{1}, -T{0}); // a copy
+        const simd::Grouped<T> x = groupedToOverwrite();
+        simd::copyGrid({DataType::Float32, reinterpret_cast<std::byte*>(x.source.data), 0, x.source.pitch, 1},
+                       {dataTypeOf<T>, reinterpret_cast<std::byte*>(x.data), 0, x.lineLength, 1}, x.lineCount,
+                       x.lineLength);
     }
     finishRescale();
     return storage_.first(count());

@@ -58,6 +58,14 @@ public:
         waiting_->runBiases = biases;
     }
 
+    /// Does nothing if the position is not in the tile.
+    void set(Index groupInBatch, Index position, T value) {
+        if (const Index i = position - positions_.first; i >= 0 && i < positions_.count) {
+            values()[groups_.linesAreGroups() ? groupInBatch * positions_.count + i : i * batch_.count + groupInBatch] =
+                value;
+        }
+    }
+
     /// `visit(T& value, Index groupInBatch, Index position)`, with each group's positions in ascending order.
     template <typename Visit>
     void forEachElement(const Visit& visit) {
@@ -87,12 +95,14 @@ public:
         const Index groupCount = batch_.count;
         const Interval positions = positions_;
         if (groups_.linesAreGroups()) {
-            for (Index group = 0; group < groupCount; ++group, line += positions.count) {
-                T state = states[group];
-                for (Index i = 0; i < positions.count; ++i) {
-                    state = visit(state, line[i], group, positions.first + i);
-                }
-                states[group] = state;
+            // Each step waits for the one before, so several groups take turns.
+            constexpr Index together = 4;
+            Index group = 0;
+            for (; group + together <= groupCount; group += together) {
+                carryAlongLines<together>(&states[group], line + group * positions.count, group, visit);
+            }
+            for (; group < groupCount; ++group) {
+                carryAlongLines<1>(&states[group], line + group * positions.count, group, visit);
             }
             return;
         }
@@ -157,7 +167,24 @@ private:
         const Arranged* runBiases = nullptr;
     };
 
-    Index count() const { return batch_.count * positions_.count; }
+    template <Index lines, typename Visit>
+    void carryAlongLines(T* states, T* values, Index firstGroup, const Visit& visit) const {
+        const Interval positions = positions_;
+        T state[lines];
+        std::copy_n(states, lines, state);
+        for (Index i = 0; i < positions.count; ++i) {
+#pragma GCC unroll 4
+            for (Index line = 0; line < lines; ++line) {
+                state[line] =
+                    visit(state[line], values[line * positions.count + i], firstGroup + line, positions.first + i);
+            }
+        }
+        std::copy_n(state, lines, states);
+    }
+
+    Index count() const {
+        return batch_.count * positions_.count;
+    }
     void finishRescale(simd::Lines<float> target = {});
     /// The tile's elements in the tensor itself, if simd/grouped.h can work on them there.
     simd::Lines<float> linesIn(const Arranged& tensor) const;

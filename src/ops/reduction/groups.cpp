@@ -75,6 +75,9 @@ Groups::Groups(const Dims& sizes, std::span<const Index> axes, Passes passes) : 
     } else if (length_ * leastCrossWidth <= largeTile &&
                (passes == Passes::Several || adjacentGroups < shortestCrossLine)) {
         width = std::clamp(roundUp(smallTile / length_, shortestCrossLine), leastCrossWidth, simd::blockLength);
+    } else if (adjacentGroups >= leastCrossWidth) {
+        // A tile within one run of groups can be read where it lies.
+        width = std::min(width, adjacentGroups);
     }
     tileWidth_ = std::min(width, count_);
     // Short groups that lie along memory are transposed into a tile, best all at once.

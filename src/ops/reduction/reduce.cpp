@@ -88,10 +88,8 @@ PerGroup<Real> reduceFloats(const Reduce& op, Batch<Real>& x) {
         return squareRoot(sumOfSquares(x));
     case LogSum:
         return logarithm(sum(x));
-    case LogSumExp:
-        return logSumExp(x);
     default:
-        return extreme(op, x);
+        return logSumExp(x);
     }
 }
 
@@ -110,11 +108,9 @@ PerGroup<T> reduceIntegers(const Reduce& op, Batch<T>& x) {
             });
         }
         return sum(x);
-    case SumSquare:
+    default:
         x.transform([](GroupTile<T>& tile) { tile.values() *= tile.values(); });
         return sum(x);
-    default:
-        return extreme(op, x);
     }
 }
 
@@ -128,9 +124,12 @@ void reduce(const Reduce& op) {
     } else if (op.Function == ReduceFunction::Multiply) {
         // The low bits of a product are the same whether its factors are signed or not.
         reduceWith<std::uint64_t>(op, Passes::One, product<std::uint64_t>);
-    } else if (isFloat(type) && fitsFloat(op.InputTensor) &&
-               (op.Function == ReduceFunction::Max || op.Function == ReduceFunction::Min)) {
-        reduceWith<float>(op, Passes::One, [&](Batch<float>& x) { return extreme(op, x); });
+    } else if (op.Function == ReduceFunction::Max || op.Function == ReduceFunction::Min) {
+        const auto findAs = [&]<typename T>(T) {
+            reduceWith<T>(op, Passes::One, [&](Batch<T>& x) { return extreme(op, x); });
+        };
+        // Doubles hold 32-bit integers, and are quicker to compare than 64-bit ones.
+        !isFloat(type) && bitsOf(type) == 32 ? findAs(double{}) : withExactType(findAs, op.InputTensor);
     } else if (isFloat(type)) {
         const Passes passes = op.Function == ReduceFunction::LogSumExp ? Passes::Several : Passes::One;
         reduceWith<Real>(op, passes, [&](Batch<Real>& x) { return reduceFloats(op, x); });

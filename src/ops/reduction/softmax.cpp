@@ -44,11 +44,9 @@ void hardmax(const Tensor& input, const Tensor& output, const Dims& axes) {
         const PerGroup<double> winner = positionOf(x, maximum(x), AxisDirection::Increasing);
         x.transform([=](GroupTile<double>& tile) {
             simd::assign(tile.values(), 0);
-            tile.forEachElement([=](double& value, Index group, Index position) {
-                if (static_cast<double>(position) == winner[group]) {
-                    value = 1;
-                }
-            });
+            for (Index group = 0; group < winner.size(); ++group) {
+                tile.set(group, static_cast<Index>(winner[group]), 1);
+            }
         });
         x.store(target);
     });
