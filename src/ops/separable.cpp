@@ -7,6 +7,7 @@
 #include "simd/tile.h"
 
 #include <algorithm>
+#include <optional>
 #include <vector>
 
 namespace dmlref::ops {
@@ -18,6 +19,35 @@ constexpr Index usualTileElements = 1 << 13;
 
 /// A tile that needs more elements at any step, or more weights along an axis, is halved.
 constexpr Index mostElements = 1 << 15;
+
+/// Values as [outer, positions along one axis, inner]. The inner ones are adjacent.
+template <typename Real>
+struct Stack {
+    Real* data;
+    Index pitch;
+    Index step;
+
+    /// The tensor's own memory, if that has this type and form.
+    static std::optional<Stack> of(const Tensor& tensor, Index axis) {
+        // Of some axes, if they can be taken as one.
+        const auto strideOf = [&](Index begin, Index end) -> std::optional<Index> {
+            Index stride = 0;
+            for (Index i = end - 1, count = 1; i >= begin; count *= tensor.sizes[i--]) {
+                stride = count == 1 ? tensor.strides[i] : stride;
+                if (tensor.sizes[i] != 1 && tensor.strides[i] != count * stride) {
+                    return std::nullopt;
+                }
+            }
+            return stride;
+        };
+        const std::optional<Index> pitch = strideOf(0, axis);
+        const bool isAdjacent = tensor.sizes.from(axis + 1).product() == 1 || strideOf(axis + 1, tensor.rank()) == 1;
+        if (tensor.storage != dataTypeOf<Real> || !pitch || !isAdjacent) {
+            return std::nullopt;
+        }
+        return Stack{reinterpret_cast<Real*>(tensor.data) + tensor.offset, *pitch, tensor.stride(axis)};
+    }
+};
 
 /// The terms of a run of targets along one axis.
 template <typename Real>
@@ -55,15 +85,12 @@ struct Terms {
         }
     }
 
-    /// From x, which is [outer, reach, inner], to y, which is [outer, targets, inner].
-    /// The targets lie `yStep` apart, which is `inner` unless `outer` is 1.
-    void apply(Index outer, Index inner, const Real* x, Real* y, Index yStep) const {
-        const Index xPitch = reach.size() * inner;
-        const Index yPitch = targets.size() * inner;
+    /// From the positions of `reach` to those of `targets`.
+    void apply(Index outer, Index inner, Stack<Real> x, Stack<Real> y) const {
         if (inner >= 8) {
             return simd::vectorized([&] {
                 for (Index o = 0; o < outer; ++o) {
-                    applyToLines(x + o * xPitch, y + o * yPitch, inner, yStep, 1, 1,
+                    applyToLines({x.data + o * x.pitch, 1, x.step}, {y.data + o * y.pitch, 1, y.step},
                                  [=](const auto& body) { simd::forEachLaneHere<8>(inner, body); });
                 }
             });
@@ -73,7 +100,7 @@ struct Terms {
         for (Index o = 0; o < outer; o += linesAtOnce) {
             const Index lines = std::min(linesAtOnce, outer - o);
             for (Index i = 0; i < inner; ++i) {
-                applyToLines(x + o * xPitch + i, y + o * yPitch + i, inner, yStep, xPitch, yPitch,
+                applyToLines({x.data + o * x.pitch + i, x.pitch, x.step}, {y.data + o * y.pitch + i, y.pitch, y.step},
                              [=](const auto& body) {
                                  for (Index line = 0; line < lines; ++line) {
                                      body(line);
@@ -84,10 +111,14 @@ struct Terms {
     }
 
 private:
-    /// Positions lie a step apart, and the lines that `forEachLine` counts lie a pitch apart.
+    /// The lines that `forEachLine` counts lie a pitch apart.
     template <typename ForEachLine>
-    void applyToLines(const Real* x, Real* y, Index step, Index yStep, Index xPitch, Index yPitch,
-                      const ForEachLine& forEachLine) const {
+    void applyToLines(Stack<Real> from, Stack<Real> to, const ForEachLine& forEachLine) const {
+        const Real* x = from.data;
+        Real* y = to.data;
+        const Index xPitch = from.pitch;
+        const Index yPitch = to.pitch;
+        const Index step = from.step;
         const Real* w = weights.data();
         for (const Range& terms : sources) {
             const Real* a = terms.size() == 0 ? x : x + (terms.begin - reach.begin) * step;
@@ -103,7 +134,7 @@ private:
                 forEachLine([=, u = w[term]](Index i) { y[i * yPitch] += u * a[term * step + i * xPitch]; });
             }
             w += terms.size();
-            y += yStep;
+            y += to.step;
         }
     }
 };
@@ -133,7 +164,8 @@ struct Plan {
     Index axisToCut(const Dims& sizes) const {
         const auto slack = [&](Index axis) {
             const bool isLast = axis == sizes.size() - 1;
-            return sizes[axis] == 1 ? 0 : isLast ? sizes[axis] : steps.contains(axis) ? 16 * sizes[axis] : INT64_MAX;
+            const Index ofLast = steps.contains(axis) ? sizes[axis] : ceilDivide(sizes[axis], 16);
+            return sizes[axis] == 1 ? 0 : isLast ? ofLast : steps.contains(axis) ? 16 * sizes[axis] : INT64_MAX;
         };
         const Dims all = Dims::iota(sizes.size());
         return *std::max_element(all.begin(), all.end(), [&](Index a, Index b) { return slack(a) < slack(b); });
@@ -175,26 +207,34 @@ public:
 
 private:
     void map(const Box& reach, const Box& tile) {
-        const Tensor target = tile.of(plan_.target);
-        Real* x = storage_.data();
-        Real* spare = x + mostElements;
-        Dims sizes = reach.sizes;
-        simd::copyTile(reach.of(plan_.source), storage_.shaped(sizes));
+        Tensor x = reach.of(plan_.source);
+        simd::Block<Real> room = storage_.first(mostElements);
+        simd::Block<Real> spare = storage_.part(mostElements, mostElements);
+        const auto nextRoom = [&](const Dims& sizes) {
+            std::swap(room, spare);
+            return room.shaped(sizes);
+        };
+        if (plan_.steps.empty() || !Stack<Real>::of(x, plan_.steps[0])) {
+            const Tensor copy = nextRoom(x.sizes);
+            simd::copyTile(x, copy);
+            x = copy;
+        }
         for (const Index axis : plan_.steps) {
             Terms<Real>& terms = terms_[axis];
             terms.listWeights(plan_.maps, plan_.axes[axis]);
-            const Index outer = sizes.first(axis).product();
-            const Index inner = sizes.from(axis + 1).product();
-            if (axis == plan_.steps.back() && outer == 1 && target.storage == dataTypeOf<Real> &&
-                target.slice(axis, 0, 1).isPacked()) {
-                return terms.apply(1, inner, x, reinterpret_cast<Real*>(target.data) + target.offset,
-                                   target.stride(axis));
+            const auto applyInto = [&](Stack<Real> y) {
+                terms.apply(x.sizes.first(axis).product(), x.sizes.from(axis + 1).product(), *Stack<Real>::of(x, axis),
+                            y);
+            };
+            if (const auto y =
+                    axis == plan_.steps.back() ? Stack<Real>::of(tile.of(plan_.target), axis) : std::nullopt) {
+                return applyInto(*y);
             }
-            terms.apply(outer, inner, x, spare, inner);
-            sizes[axis] = terms.targets.size();
-            std::swap(x, spare);
+            const Tensor y = nextRoom(x.sizes.with(axis, terms.targets.size()));
+            applyInto(*Stack<Real>::of(y, axis));
+            x = y;
         }
-        write(tile, {x, sizes.product()});
+        write(tile, room.first(x.count()));
     }
 
     /// One element whose sources are too many to hold: the same sums, after the first `steps` steps.
@@ -231,7 +271,9 @@ void mapAxes(const AxisMaps& maps, const Tensor& source, const Tensor& target) {
     const Dims& sizes = plan.target.sizes;
     Dims tile = sizes;
     const Index sourcesPerTarget = std::clamp<Index>(source.count() / target.count(), 1, usualTileElements);
-    while (tile.product() * sourcesPerTarget > usualTileElements) {
+    // Lines of adjacent channels are long, so a tile would otherwise have very few of them.
+    const Index most = plan.steps.contains(sizes.size() - 1) ? usualTileElements : mostElements;
+    while (tile.product() * sourcesPerTarget > most) {
         Index& size = tile[plan.axisToCut(tile)];
         size = ceilDivide(size, 2);
     }

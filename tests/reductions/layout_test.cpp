@@ -93,6 +93,10 @@ TEST_CASE("pooling, resampling and depthwise convolution give the same bits in N
     checkLayouts(
         Call(Resample).set("InterpolationMode", InterpolationMode::Linear).setNumbers("Scales", {1, 1, 1.1F, 0.6F}),
         "OutputTensor", forward);
+    checkLayouts(Call(Resample).set("InterpolationMode", InterpolationMode::Linear).setNumbers("Scales", {1, 1, 2, 2}),
+                 "OutputTensor", [](const Images& images) {
+                     images.add("InputTensor", {2, 130, 9, 11}).add("OutputTensor", {2, 130, 18, 22});
+                 });
     checkLayouts(strided(Convolution).setArray("OutputPadding", {0, 0}).set("GroupCount", 37), "OutputTensor",
                  [&](const Images& images) {
                      forward(images.add("FilterTensor", {37, 1, 3, 2}).add("BiasTensor", {1, 37, 1, 1}));

@@ -14,35 +14,44 @@ namespace {
 using simd::Block;
 using simd::Scratch;
 
-/// For each of a box of windows, the number of its taps: all, or those inside the image.
+/// For each of a box of windows, the number of its taps: all, or those inside the image. An axis counts at least
+/// `least`.
 template <typename Real>
-Scratch<Real> tapCounts(const Windows& windows, const Box& box, bool includePadding) {
+Scratch<Real> tapCounts(const Windows& windows, const Box& box, bool includePadding, Index least = 0) {
     Scratch<Real> counts(box.count());
     counts[0] = 1;
     Index inner = 1;
     for (Index axis = windows.rank() - 1; axis >= 0; inner *= box.sizes[axis--]) {
         const simd::WindowAxis& along = windows[axis];
         for (Index i = box.sizes[axis] - 1; i >= 0; --i) {
-            const auto taps =
-                static_cast<Real>(includePadding ? along.taps : along.tapsInside(box.start[axis] + i).size());
+            const auto taps = static_cast<Real>(
+                includePadding ? along.taps : std::max(along.tapsInside(box.start[axis] + i).size(), least));
             if (inner == 1) {
                 counts[i] = counts[0] * taps;
             } else {
-                const Block<Real> part = counts.part(i * inner, inner);
-                simd::assign(part, counts.first(inner));
-                part *= taps;
+                simd::combine(simd::Binary::Multiply, counts.part(i * inner, inner), counts.first(inner), taps);
             }
         }
     }
     return counts;
 }
 
-/// The divisor of an empty window is 1, which makes its average 0.
+/// The divisor of an empty window is not 0, which makes its average 0.
 template <typename Real>
 Scratch<Real> divisors(const Windows& windows, const Box& box, bool includePadding) {
-    Scratch<Real> counts = tapCounts<Real>(windows, box, includePadding);
-    simd::atLeast(counts, Real{1});
-    return counts;
+    return tapCounts<Real>(windows, box, includePadding, 1);
+}
+
+/// Whether all their taps lie inside the image.
+bool areWhole(const Windows& windows, const Box& box) {
+    for (Index axis = 0; axis < windows.rank(); ++axis) {
+        const simd::WindowAxis& along = windows[axis];
+        if (along.position(box.start[axis], 0) < 0 ||
+            along.position(box.start[axis] + box.sizes[axis] - 1, along.taps - 1) >= along.imageSize) {
+            return false;
+        }
+    }
+    return true;
 }
 
 /// Whether a window runs past the end padding, as the last may in ceil mode.
@@ -85,11 +94,13 @@ void average(const Pooling& pooling, bool includePadding) {
     }
     const Windows windows = pooling.windows().permuted(pooling.axisOrder());
     pooling.reduce<Real>(simd::Reduction::Sum, unchanged, [&](const Box& box, Block<Real> sums) {
-        if (includePadding) {
-            sums /= divisors<Real>(windows, {box.start, Dims::filled(windows.rank(), 1)}, true)[0];
-        } else {
-            sums /= divisors<Real>(windows, box, false);
+        if (!includePadding && !areWhole(windows, box)) {
+            return sums /= divisors<Real>(windows, box, false);
         }
+        const Real taps = divisors<Real>(windows, {box.start, Dims::filled(windows.rank(), 1)}, true)[0];
+        int exponent = 0;
+        const bool isPowerOfTwo = std::frexp(taps, &exponent) == Real{0.5};
+        isPowerOfTwo ? sums *= 1 / taps : sums /= taps;
     });
     markUndefinedDivisors(pooling, includePadding);
 }
