@@ -173,6 +173,23 @@ TEST_CASE("diagonal bounds may be the ends of INT") {
     CHECK(band.run().values("OutputTensor") == Values{0, 0, 3, 0});
 }
 
+TEST_CASE("each block of a long Philox output is the first of its own counter") {
+    const auto generate = [](Index blocksOn, Index count) {
+        const Index counter = UINT32_MAX - 20 + blocksOn;
+        Call call(OperatorType::RandomGenerator);
+        call.input("InputStateTensor", DataType::Uint32, {6},
+                   {static_cast<double>(counter & UINT32_MAX), static_cast<double>(counter >> 32), 3, 4, 5, 6});
+        return call.output("OutputTensor", DataType::Uint32, {count}).run().values("OutputTensor");
+    };
+    Values expected;
+    for (Index block = 0; block < 300; ++block) {
+        const Values words = generate(block, 4);
+        expected.insert(expected.end(), words.begin(), words.end());
+    }
+    expected.pop_back();
+    CHECK((generate(0, std::ssize(expected)) == expected));
+}
+
 TEST_CASE("Philox gives Random123's known answer, and its counter carries through 128 bits") {
     Call call(OperatorType::RandomGenerator);
     call.input("InputStateTensor", DataType::Uint32, {6}, Values(6, largestUint));

@@ -100,6 +100,7 @@ struct Philox {
     Philox advancedBy(Index blocks) const {
         Philox next = *this;
         auto carry = static_cast<std::uint64_t>(blocks);
+#pragma GCC unroll 4
         for (std::uint64_t& word : std::span(next.words).first<wordsPerBlock>()) {
             carry += word;
             word = carry & UINT32_MAX;
@@ -108,16 +109,34 @@ struct Philox {
         return next;
     }
 
-    std::array<std::uint64_t, wordsPerBlock> block() const {
-        std::array c = {words[0], words[1], words[2], words[3]};
-        for (std::uint64_t round = 0; round < 10; ++round) {
-            const std::uint64_t k0 = (words[4] + round * 0x9E3779B9) & UINT32_MAX;
-            const std::uint64_t k1 = (words[5] + round * 0xBB67AE85) & UINT32_MAX;
-            const std::uint64_t p = 0xD2511F53 * c[0];
-            const std::uint64_t q = 0xCD9E8D57 * c[2];
-            c = {(q >> 32) ^ c[1] ^ k0, q & UINT32_MAX, (p >> 32) ^ c[3] ^ k1, p & UINT32_MAX};
+    /// The words of this block and the next ones, up to blockLength of them.
+    void fill(Block<std::uint64_t> values) const {
+        const Index blocks = ceilDivide(values.size(), wordsPerBlock);
+        std::uint32_t c[wordsPerBlock][simd::blockLength / wordsPerBlock];
+        for (Index i = 0; i < blocks; ++i) {
+            const Philox at = advancedBy(i);
+#pragma GCC unroll 4
+            for (Index word = 0; word < wordsPerBlock; ++word) {
+                c[word][i] = static_cast<std::uint32_t>(at.words[word]);
+            }
         }
-        return c;
+        for (std::uint64_t round = 0; round < 10; ++round) {
+            const auto k0 = static_cast<std::uint32_t>(words[4] + round * 0x9E3779B9);
+            const auto k1 = static_cast<std::uint32_t>(words[5] + round * 0xBB67AE85);
+            simd::forEachLane(blocks, [&c, k0, k1](Index i) {
+                const std::uint64_t p = std::uint64_t{0xD2511F53} * c[0][i];
+                const std::uint64_t q = std::uint64_t{0xCD9E8D57} * c[2][i];
+                c[0][i] = static_cast<std::uint32_t>(q >> 32) ^ c[1][i] ^ k0;
+                c[1][i] = static_cast<std::uint32_t>(q);
+                c[2][i] = static_cast<std::uint32_t>(p >> 32) ^ c[3][i] ^ k1;
+                c[3][i] = static_cast<std::uint32_t>(p);
+            });
+        }
+        for (Index word = 0; word < wordsPerBlock; ++word) {
+            for (Index i = 0; i * wordsPerBlock + word < values.size(); ++i) {
+                values[i * wordsPerBlock + word] = c[word][i];
+            }
+        }
     }
 };
 
@@ -131,10 +150,7 @@ void randomGenerator(const RandomGenerator& op) {
     Philox state;
     simd::read(op.InputStateTensor, 0, Block(state.words.data(), Philox::stateWords));
     generate<std::uint64_t>(op.OutputTensor, [&](Index first, Block<std::uint64_t> values) {
-        for (Index i = 0; i < values.size(); i += Philox::wordsPerBlock) {
-            const auto words = state.advancedBy((first + i) / Philox::wordsPerBlock).block();
-            std::copy_n(words.begin(), std::min(Philox::wordsPerBlock, values.size() - i), &values[i]);
-        }
+        state.advancedBy(first / Philox::wordsPerBlock).fill(values);
     });
     if (op.OutputStateTensor) {
         Philox next = state.advancedBy(ceilDivide(op.OutputTensor.count(), Philox::wordsPerBlock));
