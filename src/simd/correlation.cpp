@@ -4,7 +4,6 @@
 #include "simd/correlation_lanes.h"
 #include "simd/panels.h"
 #include "simd/tile.h"
-#include "simd/transfer.h"
 
 #include <algorithm>
 
@@ -59,30 +58,6 @@ Tensor CorrelationTile<T>::within(const Tensor& output) const {
     part.sizes = {lines, width, channels()};
     part.strides = {output.stride(4), output.stride(5), output.stride(lanes == Lanes::Groups ? 1 : 2)};
     return part;
-}
-
-template <std::floating_point T>
-void CorrelationTile<T>::combine(Binary operation, const Tensor& perChannel) const {
-    const bool isTransposed = lanes != Lanes::Positions;
-    const Scratch<T> operands(isTransposed ? sums.columns : sums.rows);
-    read(channelsOf(perChannel), 0, operands);
-    if (!isTransposed) {
-        for (Index row = 0; row < sums.rows; ++row) {
-            simd::combine(operation, sums.row(row), operands[row]);
-        }
-        return;
-    }
-    // Rows are short, so the operands are laid out once for many of them.
-    const Index rowsAtOnce = std::min(sums.rows, std::max<Index>(blockLength / 2 / sums.stride, 1));
-    const Scratch<T> repeated(rowsAtOnce * sums.stride);
-    assign(repeated, 0);
-    for (Index row = 0; row < rowsAtOnce; ++row) {
-        assign(repeated.part(row * sums.stride, sums.columns), operands);
-    }
-    for (Index row = 0; row < sums.rows; row += rowsAtOnce) {
-        const Index count = std::min(rowsAtOnce, sums.rows - row) * sums.stride;
-        simd::combine(operation, Block<T>(sums.row(row).data(), count), repeated);
-    }
 }
 
 template <std::floating_point T>

@@ -4,7 +4,9 @@
 
 #include "core/function_ref.h"
 #include "simd/finish.h"
+#include "simd/lanes.h"
 #include "simd/matrix.h"
+#include "simd/transfer.h"
 
 #include <optional>
 
@@ -54,8 +56,24 @@ struct CorrelationTile {
     Tensor channelsOf(const Tensor& perChannel) const;
     /// Its part of [n, g, m, o], as [lines, width, channels].
     Tensor within(const Tensor& output) const;
-    /// sums = operation(sums, perChannel[g, m])
-    void combine(Binary operation, const Tensor& perChannel) const;
+    /// sums = formula(sums, perChannel[g, m]...), for a formula as lanes.h takes them.
+    template <typename Formula, typename... Tensors>
+    void transform(const Formula& formula, const Tensors&... perChannel) const {
+        const auto loops = [&](const auto... operands) {
+            vectorized([&] {
+                for (Index row = 0; row < sums.rows; ++row) {
+                    const Block<T> y = sums.row(row);
+                    if (lanes == Lanes::Positions) {
+                        forEachLaneHere<8>(y.size(),
+                                           [=, ... own = operands[row]](Index i) { y[i] = formula(y[i], own...); });
+                    } else {
+                        forEachLaneHere<8>(y.size(), [=](Index i) { y[i] = formula(y[i], operands[i]...); });
+                    }
+                }
+            });
+        };
+        loops(readAll<T>(channelsOf(perChannel)).data()...);
+    }
     /// Covers the sums, and perhaps values of no meaning.
     void forEachRun(FunctionRef<void(Block<T>)> body) const;
     /// `output` is [n, g, m, o].

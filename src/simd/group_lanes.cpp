@@ -1,4 +1,5 @@
 #include "core/parallel.h"
+#include "simd/byte_sums.h"
 #include "simd/correlation_lanes.h"
 #include "simd/patch.h"
 #include "simd/targets/kernels.h"
@@ -12,34 +13,41 @@ namespace {
 constexpr Index mostWidth = 56;
 constexpr Index mostPatchElements = 1 << 15;
 
-/// Computes tiles of [lines, width, groups].
-template <typename T>
+/// Computes tiles of [lines, width, groups] as T, and hands them out as Sum. Where those differ, T must be exact.
+template <typename T, typename Sum>
 class Worker {
 public:
     Worker(const Correlation& c, const Dims& tile)
         : c_(c), tile_(tile), patch_(c, Lanes::Groups, tile[2], tile[0], tile[1]),
-          weights_(c.filter.sizes.from(3).product(), tile[2]), sums_(tile[0] * tile[1], tile[2]) {
+          weights_(c.filter.sizes.from(3).product(), tile[2]), sums_(tile[0] * tile[1], tile[2]),
+          partial_(std::is_same_v<T, Sum> ? 1 : sums_.rows, tile[2]) {
         assign(Block<T>(weights_.data, weights_.rows * weights_.stride), 0);
     }
 
     /// `at` counts tiles: the batch entry, z, lines, columns and groups.
-    CorrelationTile<T> tileAt(const Dims& at) const {
-        CorrelationTile<T> tile{.origin = {at[0], at[4] * tile_[2], 0, at[1], at[2] * tile_[0], at[3] * tile_[1]},
-                                .lanes = Lanes::Groups};
+    CorrelationTile<Sum> tileAt(const Dims& at) const {
+        CorrelationTile<Sum> tile{.origin = {at[0], at[4] * tile_[2], 0, at[1], at[2] * tile_[0], at[3] * tile_[1]},
+                                  .lanes = Lanes::Groups};
         tile.lines = std::min(tile_[0], c_.extents[1] - tile.origin[4]);
         tile.pitch = tile.width = std::min(tile_[1], c_.extents[2] - tile.origin[5]);
         tile.sums = sums_.corner(tile.lines * tile.width, std::min(tile_[2], c_.input.size(1) - tile.origin[1]));
         return tile;
     }
 
-    void compute(const CorrelationTile<T>& tile, const Destination<T>* destination) {
+    void compute(const CorrelationTile<Sum>& tile, const Destination<Sum>* destination) {
         const Index groups = tile.sums.columns;
         const Tensor input = c_.input.select(2, 0).select(0, tile.origin[0]).slice(0, tile.origin[1], groups);
         if (tile.origin[1] != firstLoadedGroup_) {
             loadWeights(tile.origin[1], groups);
         }
-        kernelsFor<T>().multiplyLanes(patch_.load(input, tile.origin.from(3), tile.lines, tile.width), weights_,
-                                      tile.sums, destination);
+        const Windows<T> windows = patch_.load(input, tile.origin.from(3), tile.lines, tile.width);
+        if constexpr (std::is_same_v<T, Sum>) {
+            kernelsFor<T>().multiplyLanes(windows, weights_, tile.sums, destination);
+        } else {
+            const Matrix<T> partial = partial_.corner(tile.sums.rows, groups);
+            kernelsFor<T>().multiplyLanes(windows, weights_, partial, nullptr);
+            addWidened(partial, tile.sums, Sums::Start);
+        }
     }
 
 private:
@@ -48,7 +56,7 @@ private:
         const Tensor rows = Tensor::over(weights_.data, dataTypeOf<T>, source.sizes.with(3, weights_.stride));
         copyTile(source, rows.slice(3, 0, groups));
         if (c_.filterZeroPoints) {
-            const Block<T> zeroPoints = sums_.row(0).first(groups);
+            const Block<T> zeroPoints = partial_.row(0).first(groups);
             copyTile(c_.filterZeroPoints->select(1, 0).slice(0, firstGroup, groups), zeroPoints.shaped({groups}));
             for (Index tap = 0; tap < weights_.rows; ++tap) {
                 weights_.row(tap).first(groups) -= zeroPoints;
@@ -62,7 +70,8 @@ private:
     Patch<T> patch_;
     ScratchMatrix<T> weights_;
     Index firstLoadedGroup_ = -1;
-    ScratchMatrix<T> sums_;
+    ScratchMatrix<Sum> sums_;
+    ScratchMatrix<T> partial_;
 };
 
 /// [lines, width, groups]
@@ -79,6 +88,28 @@ Dims tileSizesFor(const Correlation& c) {
     return {isChannelsLast ? linesForThreads(c, lines) : evenPart(c.extents[1], lines), width, groups};
 }
 
+template <typename T, typename Sum>
+void correlateAs(const Correlation& c, TileFinish<Sum> finish, const std::optional<PlainFinish>& plain) {
+    const Dims sizes = tileSizesFor(c);
+    const Dims counts = {c.input.size(0), c.extents[0], ceilDivide(c.extents[1], sizes[0]),
+                         ceilDivide(c.extents[2], sizes[1]), ceilDivide(c.input.size(1), sizes[2])};
+    parallelFor(counts.product(), sizes.product() * ceilDivide(c.filter.sizes.from(3).product(), 4),
+                [&](Index begin, Index end) {
+                    Worker<T, Sum> worker(c, sizes);
+                    DestinationBuffer<Sum> destinations;
+                    Dims at = coordinatesOf(begin, counts);
+                    for (Index index = begin; index < end; ++index, advance(at, counts)) {
+                        const CorrelationTile<Sum> tile = worker.tileAt(at);
+                        if (const auto destination = tile.destinationIn(plain, destinations)) {
+                            worker.compute(tile, &*destination);
+                        } else {
+                            worker.compute(tile, nullptr);
+                            finish(tile);
+                        }
+                    }
+                });
+}
+
 } // namespace
 
 bool allowsGroupLanes(const Correlation& c) {
@@ -88,24 +119,12 @@ bool allowsGroupLanes(const Correlation& c) {
 
 template <std::floating_point T>
 void correlateWithGroupLanes(const Correlation& c, TileFinish<T> finish, const std::optional<PlainFinish>& plain) {
-    const Dims sizes = tileSizesFor(c);
-    const Dims counts = {c.input.size(0), c.extents[0], ceilDivide(c.extents[1], sizes[0]),
-                         ceilDivide(c.extents[2], sizes[1]), ceilDivide(c.input.size(1), sizes[2])};
-    parallelFor(counts.product(), sizes.product() * ceilDivide(c.filter.sizes.from(3).product(), 4),
-                [&](Index begin, Index end) {
-                    Worker<T> worker(c, sizes);
-                    DestinationBuffer<T> destinations;
-                    Dims at = coordinatesOf(begin, counts);
-                    for (Index index = begin; index < end; ++index, advance(at, counts)) {
-                        const CorrelationTile<T> tile = worker.tileAt(at);
-                        if (const auto destination = tile.destinationIn(plain, destinations)) {
-                            worker.compute(tile, &*destination);
-                        } else {
-                            worker.compute(tile, nullptr);
-                            finish(tile);
-                        }
-                    }
-                });
+    if constexpr (std::is_same_v<T, double>) {
+        if (multipliesBytes(c)) {
+            return correlateAs<float, double>(c, finish, {});
+        }
+    }
+    correlateAs<T, T>(c, finish, plain);
 }
 
 template void correlateWithGroupLanes(const Correlation&, TileFinish<double>, const std::optional<PlainFinish>&);

@@ -173,6 +173,30 @@ TEST_CASE("CONVOLUTION_INTEGER gives the same sums with adjacent channels") {
     CHECK(call.run().values("OutputTensor") == expected);
 }
 
+TEST_CASE("a depthwise CONVOLUTION_INTEGER is exact on either side of what a float holds") {
+    constexpr Index groups = 19;
+    for (const Index taps : {3, 16, 17}) {
+        const Geometry g{.input = {1, groups, taps, taps + 1},
+                         .filter = {groups, 1, taps, taps},
+                         .output = {1, groups, 1, 2},
+                         .strides = {1, 1},
+                         .dilations = {1, 1},
+                         .padding = {0, 0}};
+        Values zeroPoints;
+        Values expected;
+        for (Index group = 0; group < groups; ++group) {
+            zeroPoints.push_back(static_cast<double>(group));
+            expected.insert(expected.end(), 2, static_cast<double>(255 * (255 - group) * taps * taps));
+        }
+        test::Call call = g.call(OperatorType::ConvolutionInteger, DataType::Uint8, DataType::Int32);
+        call.input("InputTensor", DataType::Uint8, listOf(g.input), Values(g.input.product(), 255))
+            .input("FilterTensor", DataType::Uint8, listOf(g.filter), Values(g.filter.product(), 255))
+            .input("FilterZeroPointTensor", DataType::Uint8, {groups}, zeroPoints)
+            .set("GroupCount", groups);
+        CHECK(call.run().values("OutputTensor") == expected);
+    }
+}
+
 TEST_CASE("CONVOLUTION_INTEGER is exact where its sums outgrow a float") {
     for (const Index taps : {1, 5, 17}) {
         const Index channels = 3 + 1000 / taps / taps;

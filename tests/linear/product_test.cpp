@@ -79,6 +79,24 @@ TEST_CASE("GEMM with a fused tanh is the correctly rounded formula of both") {
     CHECK(call.values("OutputTensor") == expected);
 }
 
+TEST_CASE("a tall product with one or two columns equals its formula") {
+    constexpr Index rows = 83;
+    constexpr Index depth = 270;
+    for (const Index columns : {1, 2}) {
+        Call call = gemm(rows, depth, columns);
+        const Values c = randomValues(rows, 3);
+        call.input("CTensor", f32, {rows, columns}, c, {1, 0}).setNumber("Beta", 1);
+        call.desc["BTensor"].tensors[0].flags = TensorDesc::ownedByDmlFlag;
+        const Values a = call.values("ATensor");
+        const Values b = call.values("BTensor");
+        Values expected;
+        for (Index i = 0; i < rows * columns; ++i) {
+            expected.push_back(plainSum(a, b, i / columns, i % columns, depth, columns) + c[i / columns]);
+        }
+        CHECK(call.run({.threads = 1}, true).values("OutputTensor") == expected);
+    }
+}
+
 TEST_CASE("a fused softmax is right in each slab of a large product") {
     constexpr Index side = 2100;
     Call call = gemm(side, 2, side);
@@ -102,6 +120,26 @@ TEST_CASE("an integer sum wraps at 32 bits") {
         .input("BTensor", DataType::Uint8, {depth, 1}, {255}, {0, 0})
         .output("OutputTensor", DataType::Int32, {1, 1});
     CHECK(call.run().values("OutputTensor") == Values{255.0 * 255 * depth - 0x1p32});
+}
+
+TEST_CASE("an integer sum wraps from one end of INT32 to the other, and no sooner") {
+    // Their first terms sum to 2^31 and to -2^31.
+    for (const double factor : {128, -128}) {
+        for (const double last : {-1, 0, 1}) {
+            constexpr Index depth = (1 << 17) + 1;
+            Values a(depth, 128);
+            Values b(depth, factor > 0 ? 127 : -128);
+            const double zeroPoint = factor > 0 ? -1 : 0;
+            a.back() = 1;
+            b.back() = last + zeroPoint;
+            Call call(OperatorType::MatrixMultiplyInteger);
+            call.input("ATensor", DataType::Uint8, {1, depth}, a)
+                .input("BTensor", DataType::Int8, {depth, 1}, b)
+                .input("BZeroPointTensor", DataType::Int8, {1}, {zeroPoint})
+                .output("OutputTensor", DataType::Int32, {1, 1});
+            CHECK(call.run().values("OutputTensor") == Values{last < 0 ? INT32_MAX : INT32_MIN + last});
+        }
+    }
 }
 
 TEST_CASE("products of 32-bit integers cancel exactly") {

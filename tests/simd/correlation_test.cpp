@@ -95,7 +95,7 @@ void checkAllLanes(const Shape& shape, unsigned variant) {
     const std::vector<float> expected = plainOutputs<T>(c, bias.view, sizes);
     Values output(DataType::Float32, sizes, variant == 0 || variant == 3 ? planar : channelsLast, 4);
     const auto finish = [&](const simd::CorrelationTile<T>& tile) {
-        tile.combine(simd::Binary::Add, bias.view);
+        tile.transform(std::plus<T>(), bias.view);
         tile.forEachRun([](simd::Block<T> y) { simd::atMost(y, 2), simd::atLeast(y, -1.5); });
         tile.writeTo(output.view);
     };

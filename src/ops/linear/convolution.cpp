@@ -7,6 +7,7 @@
 #include "simd/map.h"
 
 #include <algorithm>
+#include <functional>
 #include <numeric>
 
 namespace dmlref::ops {
@@ -50,7 +51,7 @@ public:
     void correlate(const simd::Correlation& correlation, const Tensor& part) const {
         const auto finish = [&](const simd::CorrelationTile<Real>& tile) {
             if (bias_) {
-                tile.combine(simd::Binary::Add, *bias_);
+                tile.transform(std::plus<Real>(), *bias_);
             }
             if (op_.FusedActivation != nullptr) {
                 tile.forEachRun([&](simd::Block<Real> y) { activate(op_.FusedActivation, op_.OutputTensor.type, y); });

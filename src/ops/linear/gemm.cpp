@@ -77,10 +77,25 @@ void multiplyAndSoftmax(const Gemm& op, const Dims& axes) {
     softmax<Real>(product.OutputTensor, output, axes);
 }
 
+/// The same sums, as Output^T = B^T * A^T.
+Gemm turnedRound(const Gemm& op) {
+    Gemm turned = op;
+    turned.ATensor = transformed(op.BTensor, op.TransB).transposed();
+    turned.BTensor = transformed(op.ATensor, op.TransA).transposed();
+    turned.TransA = turned.TransB = MatrixTransform::None;
+    turned.OutputTensor = op.OutputTensor.transposed();
+    if (op.CTensor) {
+        turned.CTensor = op.CTensor->transposed();
+    }
+    return turned;
+}
+
 template <typename Real>
 void gemm(const Gemm& op) {
     if (!fusesSoftmax(op)) {
-        return multiplyAndActivate<Real>(op);
+        // Columns are the lanes of a vector, so a few would waste most of it.
+        const bool isNarrow = op.OutputTensor.size(-1) <= 2 && op.OutputTensor.size(-2) >= simd::packedColumns;
+        return isNarrow ? multiplyAndActivate<Real>(turnedRound(op)) : multiplyAndActivate<Real>(op);
     }
     Gemm upright = op;
     upright.ATensor = transformed(op.ATensor, op.TransA);

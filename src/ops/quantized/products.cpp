@@ -14,17 +14,11 @@
 namespace dmlref::ops {
 namespace {
 
-using Values = simd::Block<double>;
 using ProductTile = simd::ProductTile<double>;
 using CorrelationTile = simd::CorrelationTile<double>;
 
 /// Storing a double would saturate, where a 32-bit accumulator wraps.
-void wrapToInt32(simd::Matrix<double> sums) {
-    for (Index row = 0; row < sums.rows; ++row) {
-        simd::transform([](double sum) { return static_cast<std::int32_t>(static_cast<std::int64_t>(sum)); },
-                        sums.row(row));
-    }
-}
+constexpr auto wrappedToInt32 = [](double sum) { return sum - 0x1p32 * roundedToEven((sum + 0.5) * 0x1p-32); };
 
 /// One element, or `count` of them along one axis. `axis` counts from the end; rank 1 has no other axis to use.
 void requireOneOrPer(const std::optional<Tensor>& parameter, Index count, Index axis, const char* meaning) {
@@ -122,7 +116,11 @@ void applyScales(const Desc& op, const ProductTile& tile) {
 }
 
 void integerProduct(const MatrixMultiplyInteger& op) {
-    multiplyIntegers(op, [](const ProductTile& tile) { wrapToInt32(tile.sums); });
+    multiplyIntegers(op, [](const ProductTile& tile) {
+        for (Index row = 0; row < tile.sums.rows; ++row) {
+            simd::transform(wrappedToInt32, tile.sums.row(row));
+        }
+    });
 }
 
 void integerProductToFloat(const MatrixMultiplyIntegerToFloat& op) {
@@ -199,7 +197,7 @@ void convolveIntegers(const Desc& op, FunctionRef<void(const CorrelationTile&)> 
 }
 
 void integerConvolution(const ConvolutionInteger& op) {
-    convolveIntegers(op, [](const CorrelationTile& tile) { wrapToInt32(tile.sums); });
+    convolveIntegers(op, [](const CorrelationTile& tile) { tile.transform(wrappedToInt32); });
 }
 
 void quantizedConvolution(const QuantizedLinearConvolution& op) {
@@ -208,13 +206,11 @@ void quantizedConvolution(const QuantizedLinearConvolution& op) {
     const auto scales = simd::readAll<double>(shape.perChannel(op.FilterScaleTensor));
     scales *= valueOf(op.InputScaleTensor);
     const Tensor scale = scales.shaped(bias.sizes);
-    const double outputScale = valueOf(op.OutputScaleTensor);
-    const double outputZeroPoint = valueOf(op.OutputZeroPointTensor);
-    convolveIntegers(op, [&](const CorrelationTile& tile) {
-        tile.combine(simd::Binary::Add, bias);
-        tile.combine(simd::Binary::Multiply, scale);
-        tile.forEachRun([&](Values y) { quantize(y, outputScale, outputZeroPoint); });
-    });
+    const auto formula = [step = valueOf(op.OutputScaleTensor),
+                          zero = valueOf(op.OutputZeroPointTensor)](double sum, double addend, double factor) {
+        return quantized((sum + addend) * factor, step, zero);
+    };
+    convolveIntegers(op, [&](const CorrelationTile& tile) { tile.transform(formula, bias, scale); });
 }
 
 } // namespace

@@ -11,11 +11,15 @@ namespace dmlref::ops {
 class Registry;
 void addIntegerProductOperators(Registry& registry);
 
-/// round(x / scale) + zeroPoint, with halves to even. Storing it clamps it to the output's range, which also hides that
-/// a quotient beyond 2^51 is rounded coarsely.
-inline double quantized(double x, double scale, double zeroPoint) {
+/// Plain arithmetic, which a compiler can vectorize. Beyond 2^51 it rounds coarsely.
+inline double roundedToEven(double x) {
     constexpr double rounder = 0x1.8p52;
-    return x / scale + rounder - rounder + zeroPoint;
+    return x + rounder - rounder;
+}
+
+/// Storing it clamps it to the output's range, which also hides any coarse rounding.
+inline double quantized(double x, double scale, double zeroPoint) {
+    return roundedToEven(x / scale) + zeroPoint;
 }
 
 inline void quantize(simd::Block<double> values, double scale, double zeroPoint) {
