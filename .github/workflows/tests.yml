@@ -30,3 +30,19 @@ jobs:
       - uses: actions/checkout@v4
       - uses: ./.github/actions/debian
       - run: ${{ matrix.command }}
+
+  # As a user's workflow would, on Ubuntu's own packages and on Arm hardware.
+  action:
+    strategy:
+      fail-fast: false
+      matrix:
+        machine: [ubuntu-24.04, ubuntu-24.04-arm]
+    runs-on: ${{ matrix.machine }}
+    timeout-minutes: 30
+    steps:
+      - uses: actions/checkout@v4
+      - uses: ./
+        with:
+          backend: dmlref serve
+          arguments: --min-passed=100%
+      - run: cmake -S tests/release/consumer -B consumer && cmake --build consumer && consumer/add && consumer/judge
