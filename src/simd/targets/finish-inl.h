@@ -7,6 +7,9 @@ struct SumTile {
 
     Vector<T> sums[rows * vectors];
 
+    // GCC compiles an implicit constructor for the baseline, and then cannot inline that of NEON's vectors.
+    HWY_INLINE SumTile() {}
+
     /// Calls `body(sum, row, column)`.
     template <typename Body>
     HWY_INLINE void forEach(const Body& body) {
