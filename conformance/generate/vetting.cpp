@@ -71,10 +71,11 @@ std::string flawOf(const format::Case& testCase, const std::map<std::string, Val
     if (!fails(limits[0])) {
         return "zeros pass for " + limits[0].name;
     }
+    const auto isNan = [](double value) { return std::isnan(value); };
+    const bool isAllNan = std::all_of(limits[0].exact.begin(), limits[0].exact.end(), isNan);
     for (const Slot& slot : presentSlots(*testCase.desc, {FieldKind::Input})) {
         const Lines& lines = values.at(slot.name).lines;
-        const auto isNan = [](double value) { return std::isnan(value); };
-        if (hasLosableTerms(lines) && std::all_of(limits[0].exact.begin(), limits[0].exact.end(), isNan)) {
+        if (hasLosableTerms(lines) && isAllNan) {
             return "every sum is NaN, whatever its other terms";
         }
         if (hasLosableTerms(lines) && !fails(limits[0], limitsOf(withoutLastTerms(testCase, slot, lines))[0].exact)) {

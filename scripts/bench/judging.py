@@ -62,14 +62,16 @@ def cost(arguments: list[Any], status: int, precision: str, options: argparse.Na
 
 
 def measure(case: dict[str, Any], folder: Path, options: argparse.Namespace) -> list[float]:
-    """The right result is fast mode's, and the wrong one is that, 1% too large."""
+    """The right result is fast mode's, and the wrong one is that with noise, which leaves all shortcuts to try."""
     fill(case, folder)
     cases, results = write_case(folder, case), folder / "results.json"
     run, run_mib = cost(["run", cases, "--out", folder / "reference.json", "--npy"], 0, "reference", options)
     cost(["run", cases, "--out", results, "--npy"], 0, "fast", options)
     right, _ = cost(["compare", cases, results], 0, "reference", options)
     for output in json.loads(results.read_text())["results"][0]["outputs"].values():
-        np.save(folder / output["sourcePath"], np.load(folder / output["sourcePath"]) * np.float32(1.01))
+        values = np.load(folder / output["sourcePath"])
+        noise = np.random.default_rng(1).standard_normal(values.shape, np.float32)
+        np.save(folder / output["sourcePath"], values * (1 + noise / 250))
     wrong, wrong_mib = cost(["compare", cases, results], 1, "reference", options)
     return [run, right, wrong, right / run, wrong / (10 * run + 1), wrong_mib / run_mib]
 

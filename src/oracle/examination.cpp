@@ -13,10 +13,10 @@ constexpr Index mostStudiedForCounting = 1024;
 Examination::Examination(GraphLimits& limits, std::span<const Tensor> actual) : limits_(limits) {
     for (std::size_t index = 0; index < actual.size(); ++index) {
         if (ops::Limits* output = limits.output(index)) {
-            // A recurrent operator's whole sequence is run for any element of it.
+            // A recurrent operator's sequence is run up to the element, so its sample is one run in the middle.
             const bool isRecurrent = limits.isRecurrentOutput(index) && output->count() > 1024;
             outputs_.emplace_back(*output, actual[index], limits.roundsOutput(index),
-                                  isRecurrent ? sampleOf(output->count(), 1) : sampleOf(output->count()));
+                                  isRecurrent ? sampleOf(output->count() / 2, 1) : sampleOf(output->count()));
         }
     }
 }

@@ -176,7 +176,7 @@ struct Failure {
 bool isConfined(const Comparison& output) {
     const auto passes = [&](Index i) { return output.ratioAt(i) <= 1; };
     const std::span<const Index> sample = output.sample();
-    return output.ratioAt(output.worst()) > 32 && !output.failsAsAWhole() && std::ssize(sample) == fullSample &&
+    return output.ratioAt(output.worst()) > 32 && !output.failsAsAWhole() &&
            std::all_of(sample.begin(), sample.end(), passes);
 }
 

@@ -18,7 +18,10 @@ void adam(const AdamOptimizer& op, const Bounding& on) {
     const Input second = on.input(op.InputSecondMomentTensor);
 
     const auto m = [&](const Dims& at) { return movingAverage(first[at], gradient[at], beta1); };
-    const auto v = [&](const Dims& at) { return movingAverage(second[at], gradient[at] * gradient[at], beta2); };
+    const auto v = [&](const Dims& at) {
+        const Estimate g = gradient[at];
+        return movingAverage(second[at], g * g, beta2).orAs(beta2 * second[at] + (1 - beta2) * g * g);
+    };
     on.limitsOf(op.OutputFirstMomentTensor).define(64, m);
     on.limitsOf(op.OutputSecondMomentTensor).define(64, v);
     on.limitsOf(op.OutputParametersTensor).define(128, [&](const Dims& at) {
