@@ -15,11 +15,28 @@ Shape: TypeAlias = tuple[int, ...]
 Json: TypeAlias = dict[str, Any]
 
 
+class Grid(NamedTuple):
+    """The numbers of a float type that NumPy lacks. A runner has no native library to round to them."""
+
+    fraction_bits: int
+    smallest_normal: float
+    largest: float
+    overflow: float
+
+    def rounded(self, values: Array) -> Array:
+        """To nearest, and ties to even."""
+        wide = values.astype(np.result_type(values, np.float32), copy=False)
+        last_place = np.frexp(np.maximum(np.abs(wide), self.smallest_normal))[1] - 1 - self.fraction_bits
+        result = np.ldexp(np.rint(np.ldexp(wide, -last_place)), last_place)
+        return np.where(np.abs(result) > self.largest, np.copysign(self.overflow, result), result)
+
+
 class DataType(NamedTuple):
     number: int
     bits: int
     # The NumPy type that holds every value exactly.
     carrier: str
+    grid: Grid | None = None
 
 
 DATA_TYPES = {
@@ -36,9 +53,9 @@ DATA_TYPES = {
     "INT64": DataType(11, 64, "int64"),
     "UINT4": DataType(12, 4, "uint8"),
     "INT4": DataType(13, 4, "int8"),
-    "BFLOAT16": DataType(14, 16, "float32"),
-    "FLOAT8_E4M3FN": DataType(15, 8, "float32"),
-    "FLOAT8_E5M2": DataType(16, 8, "float32"),
+    "BFLOAT16": DataType(14, 16, "float32", Grid(7, 2.0**-126, 255 * 2.0**120, math.inf)),
+    "FLOAT8_E4M3FN": DataType(15, 8, "float32", Grid(3, 2.0**-6, 448, math.nan)),
+    "FLOAT8_E5M2": DataType(16, 8, "float32", Grid(2, 2.0**-14, 57344, math.inf)),
 }
 
 
@@ -91,9 +108,9 @@ def to_host(array: object) -> tuple[Array, str]:
 
 def converted(values: Array, dtype: str) -> Array:
     """In the carrier of `dtype`. As in a case file, floats are rounded, and integers must fit."""
-    carrier = carrier_of(dtype)
+    carrier, grid = carrier_of(dtype), DATA_TYPES[dtype].grid
     with np.errstate(over="ignore", invalid="ignore"):
-        result = values.astype(carrier, copy=False)
+        result = (grid.rounded(values) if grid else values).astype(carrier, copy=False)
     if not is_float(dtype) and (values.dtype != carrier or is_carried(dtype)):
         count = 2 ** DATA_TYPES[dtype].bits
         lowest = -count // 2 if carrier.kind == "i" else 0

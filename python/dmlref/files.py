@@ -57,7 +57,8 @@ class ValuesReader:
     def __call__(self, values: Any, dtype: str) -> Array:
         if not isinstance(values, dict):
             number = float if is_float(dtype) else int
-            return np.array([0 if value is None else number(value) for value in values], carrier_of(dtype))
+            numbers = [0 if value is None else number(value) for value in values]
+            return converted(np.array(numbers, float if is_float(dtype) else carrier_of(dtype)), dtype)
         path = self.origin / values["sourcePath"]
         if self.allowed and not any(map(path.resolve().is_relative_to, self.allowed)):
             raise Error(f"sourcePath {path} leads outside the folders given")

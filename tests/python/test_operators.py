@@ -6,6 +6,7 @@ import pytest
 
 import dmlref
 from dmlref import Output, Typed
+from dmlref.files import ValuesReader
 from dmlref import functions as f
 
 random = np.random.default_rng(1)
@@ -133,6 +134,18 @@ def test_spec_finds_names_as_the_command_does():
 
 
 @pytest.mark.parametrize("dtype", [ml_dtypes.bfloat16, ml_dtypes.float8_e4m3fn, ml_dtypes.float8_e5m2])
+def test_a_backend_gets_the_rounded_inputs_that_it_is_judged_on(dtype):
+    upper_halves = np.arange(2**16, dtype=np.uint32) << 16
+    x = (upper_halves[:, None] + np.uint32([0, 1, 0x7FFF, 0x8000, 0x8001])).view(np.float32).ravel()
+    with np.errstate(invalid="ignore"):
+        expected = x.astype(dtype).astype(np.float32)
+    case = dmlref.operator_case("ELEMENT_WISE_IDENTITY", InputTensor=Typed(x, dtype))
+    np.testing.assert_array_equal(case.input("InputTensor"), expected)
+    listed = ValuesReader()(x[::7].tolist(), case.tensor("InputTensor")["DataType"])
+    np.testing.assert_array_equal(listed, expected[::7])
+
+
+@pytest.mark.parametrize("dtype", [ml_dtypes.bfloat16, ml_dtypes.float8_e4m3fn, ml_dtypes.float8_e5m2])
 def test_narrow_types_round_as_ml_dtypes_does(dtype):
     x = normal(1000)
     narrow = dmlref.run("CAST", InputTensor=x, OutputTensor=Output(dtype=dtype))
@@ -204,3 +217,14 @@ def test_a_graph_drops_what_no_output_needs():
     case = graph.case({"z": y, "a": y, "same": x})
     assert case.graph["inputs"] == ["x"]
     assert {name: y.tolist() for name, y in case.compute().items()} == {"z": [1, 0], "a": [1, 0], "same": [1, -2]}
+
+
+def test_adam_may_scale_the_gradient_before_or_after_squaring_it():
+    g, m, v = np.random.default_rng(1).standard_normal((3, 200000), np.float32)
+    beta, v = np.float32(0.9), np.abs(v) / 1000
+    tensors = dict(InputParametersTensor=m, InputFirstMomentTensor=m, InputSecondMomentTensor=v, GradientTensor=g)
+    fields = dict(TrainingStepTensor=np.uint32([3]), LearningRate=0.01, Beta1=0.9, Beta2=0.9, Epsilon=1e-8)
+    outputs = {f"Output{name}Tensor": dmlref.Output() for name in ("Parameters", "FirstMoment", "SecondMoment")}
+    case = dmlref.operator_case("ADAM_OPTIMIZER", **tensors, **fields, **outputs)
+    for scaled_square in ((1 - beta) * g * g, (1 - beta) * (g * g)):
+        dmlref.assert_close(case.compute() | {"OutputSecondMomentTensor": beta * v + scaled_square}, case)
