@@ -10,6 +10,7 @@ std::span<const char* const> allowanceNames() {
         "operands=bfloat16",
         "operands=float8-e4m3",
         "operands=float8-e5m2",
+        "accumulator=float8-runs",
         "accumulator=float8-unit",
         "accumulator=float16",
         "accumulator=bfloat16",

@@ -15,6 +15,7 @@ enum class Allowance {
     OperandsBfloat16,
     OperandsFloat8E4m3,
     OperandsFloat8E5m2,
+    AccumulatorFloat8Runs,
     AccumulatorFloat8Unit,
     AccumulatorFloat16,
     AccumulatorBfloat16,

@@ -37,7 +37,9 @@ Arithmetic::Arithmetic(Allowances allowances, DataType type, bool hasNarrowOpera
     const auto stored = isNarrowFloat(type) ? std::optional(formatOf(type)) : std::nullopt;
     steps = *coarsest(wide, allowed, {{StepsFloat16, float16}, {StepsBfloat16, bfloat16}});
     accumulator = *coarsest(wide, allowed, {{AccumulatorFloat16, float16}, {AccumulatorBfloat16, bfloat16}});
-    productAccumulator = *coarsest(accumulator, allowed, {{AccumulatorFloat8Unit, float8Unit}});
+    productAccumulator =
+        *coarsest(accumulator, allowed, {{AccumulatorFloat8Runs, float8Unit}, {AccumulatorFloat8Unit, float8Unit}});
+    joinsRuns = productAccumulator.epsilon != accumulator.epsilon && !allowed.has(AccumulatorFloat8Unit);
     intermediates = coarsest(stored, allowed, {{IntermediatesFloat16, float16}, {IntermediatesBfloat16, bfloat16}});
     partials = coarsest({}, allowed, {{PartialsFloat16, float16}, {PartialsBfloat16, bfloat16}});
     const NumberFormat aroundSums = coarserOf(steps, partials.value_or(steps));

@@ -10,6 +10,9 @@
 
 namespace dmlref::model {
 
+/// cuBLAS and DeepGEMM add this many float8 products in a matrix unit, and then move their sum to float32.
+inline constexpr Index float8Run = 128;
+
 struct Arithmetic {
     Allowances allowed;
     /// Each operation rounds to this.
@@ -17,6 +20,8 @@ struct Arithmetic {
     /// Sums are kept in this; those of matrix products in the second.
     NumberFormat accumulator;
     NumberFormat productAccumulator;
+    /// Whether only runs of float8Run products are kept in that, and then joined in the first.
+    bool joinsRuns = false;
     /// A value may be narrowed to this between two stages of an operator.
     std::optional<NumberFormat> intermediates;
     /// The operands of a matrix product may be cut to this.

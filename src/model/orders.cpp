@@ -101,6 +101,16 @@ Orders studyOrders(std::span<const double> terms, const NumberFormat& accumulato
     return orders;
 }
 
+double partialSquaresInRuns(std::span<const double> terms, Index run) {
+    double partial = 0;
+    double squares = 0;
+    for (Index k = 0; k < std::ssize(terms); ++k) {
+        partial = (k % run == 0 ? 0 : partial) + terms[k];
+        squares += partial * partial;
+    }
+    return squares;
+}
+
 /// Rounding errors average out over values that are spread smoothly, however densely. So what counts is how many more
 /// pairs lie close together than the pairs at a larger distance suggest. Enough values are drawn to see one repeat.
 Repeats repeatsAmong(std::span<const double> values, double grid) {

@@ -29,11 +29,16 @@ struct Orders {
     Repeats repeats;
     /// How far one sign outnumbers the other, from 0 to 1.
     double imbalance = 0;
+    /// The same as the first, where the sum starts again after each run. Set only for arithmetic that does so.
+    double squaresInRuns = 0;
 };
 
 /// Tries the orders forward and backward, and lanes whose stride is a power of two, 3, 9 or one of `strides`. Trees,
 /// blocks and split sums have smaller partial sums than these. The terms must be finite.
 Orders studyOrders(std::span<const double> terms, const NumberFormat& accumulator, const Dims& strides);
+
+/// Orders::squaresInRuns
+double partialSquaresInRuns(std::span<const double> terms, Index run);
 
 /// Values less than `grid` apart may round alike.
 Repeats repeatsAmong(std::span<const double> values, double grid);

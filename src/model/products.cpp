@@ -145,6 +145,7 @@ Terms ProductSums::termsAt(Index row, Index column, double addend) const {
         products *= right_.values_.row(column);
         products[0] += addend;
         terms.orders = studyOrders(products, arithmetic_.productAccumulator, strides_);
+        terms.orders.squaresInRuns = arithmetic_.joinsRuns ? partialSquaresInRuns(products, float8Run) : 0;
     }
     return terms;
 }

@@ -89,6 +89,22 @@ Error ofAdding(const Terms& terms, const NumberFormat& format, const Arithmetic&
     return error;
 }
 
+/// That of an average run, once for each, and that of joining them.
+Error ofAddingInRuns(const Terms& terms, const Arithmetic& arithmetic, double straying, double scale) {
+    const double runs = terms.count / float8Run;
+    Terms run = terms;
+    run.count = float8Run;
+    run.sum = std::sqrt(terms.sum * terms.sum / runs / runs + straying / runs);
+    run.magnitude = terms.magnitude / std::sqrt(runs);
+    run.orders.partialSquares = terms.orders.squaresInRuns / runs;
+    run.orders.peak = 2 * terms.orders.peak;
+    run.orders.serialError = 0;
+    run.orders.imbalance = std::max(terms.orders.imbalance, std::abs(terms.sum) / terms.magnitude);
+    const Error each = ofAdding(run, arithmetic.productAccumulator, arithmetic, straying / runs, scale);
+    const Error ofJoining = Error::upTo(runs * arithmetic.accumulator.epsilon * terms.magnitude);
+    return Error{each.worst * runs, each.systematic * runs, each.deviation * std::sqrt(runs)} + ofJoining;
+}
+
 /// Terms and partial sums below `lost` may vanish.
 Error ofUnderflow(const Terms& terms, double lost) {
     const double most = std::min(terms.count * lost, terms.magnitude);
@@ -152,7 +168,9 @@ Error Terms::ofRoundingEach(double times, double relative) const {
     const double stepError = arithmetic.steps.unit() * (arithmetic.truncatesSteps() ? 2 : 1);
     const double lost = arithmetic.underflow(narrowest) / (scale == 0 ? 1 : std::min(std::abs(scale), 1.0));
     Error error = ofRoundingEach(termRoundings, stepError);
-    if (count > 1) {
+    if (areProducts && arithmetic.joinsRuns && count > float8Run) {
+        error = independently(error, ofAddingInRuns(*this, arithmetic, straying, scale));
+    } else if (count > 1) {
         error = independently(error, ofAdding(*this, format, arithmetic, straying, scale));
     }
     if (lost * count > 0x1p-30 * error.worst) {

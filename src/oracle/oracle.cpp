@@ -165,7 +165,9 @@ Verdict answer(const Problem& problem, std::span<const OutputBuffer> buffers, co
     }
     if (examination.anyFails()) {
         verdict.readings = readingsBehind(problem, examination);
-        verdict.passesUnder = shortcutThatExplains(limits, examination, actual);
+        if (const std::optional<Profile> wider = shortcutThatExplains(limits, examination, actual)) {
+            verdict.passesUnder = arithmeticOf(problem.graph, *wider);
+        }
     } else {
         findDoubts(verdict, limits, examination, actual, isGraph);
     }

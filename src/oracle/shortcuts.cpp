@@ -103,6 +103,7 @@ std::vector<Shortcut> shortcutsFor(const GraphLimits& limits, std::optional<doub
         return Shortcut{applies && limits.askedAbout().has(allowance), {allowance}, fits};
     };
     std::vector<Shortcut> shortcuts{
+        {cutsProducts && hasFloat8, {AccumulatorFloat8Runs}, likeApproximation},
         {cutsProducts && hasFloat8, {AccumulatorFloat8Unit}, likeApproximation},
         {cutsProducts && isFloat32, {OperandsTf32}, likeCutOperands},
         {cutsProducts && isFloat32, {OperandsBfloat16}, likeCutOperands},
@@ -227,16 +228,22 @@ std::optional<bool> traceOf(Allowances shortcut, const GraphLimits& limits, cons
     if (shortcut == Allowances{OperandsTf32} || shortcut == Allowances{OperandsBfloat16}) {
         return showsCutOperands(limits, failure.graphOutput, output, shortcut.has(OperandsTf32) ? tf32 : bfloat16);
     }
-    return shortcut == Allowances{AccumulatorFloat16} ? showsShortSums(limits, output, float16) : std::nullopt;
+    if (shortcut == Allowances{AccumulatorFloat16} || shortcut == Allowances{AccumulatorBfloat16}) {
+        const NumberFormat& format = shortcut.has(AccumulatorFloat16) ? float16 : bfloat16;
+        const std::optional<bool> inScan = showsShortScan(limits, output, format);
+        return inScan ? inScan : showsShortSums(limits, output, format);
+    }
+    return std::nullopt;
 }
 
 } // namespace
 
-std::string shortcutThatExplains(GraphLimits& limits, const Examination& examination, std::span<const Tensor> actual) {
+std::optional<Profile> shortcutThatExplains(GraphLimits& limits, const Examination& examination,
+                                            std::span<const Tensor> actual) {
     const Failure failure(limits, examination);
     const Comparison& failing = examination.outputs()[failure.output];
     if (isFarAt(failing, failing.worst()) || isConfined(failing)) {
-        return "";
+        return std::nullopt;
     }
     std::optional<double> factor;
     for (const Comparison& output : examination.outputs()) {
@@ -258,11 +265,11 @@ std::string shortcutThatExplains(GraphLimits& limits, const Examination& examina
                 .value_or(shortcut.fits(*pattern))) {
             again.rateRest();
             if (!again.anyFails()) {
-                return Distance(again.outputs()[failure.output]).isFar ? "" : limits.profile().text();
+                return Distance(again.outputs()[failure.output]).isFar ? std::nullopt : std::optional(limits.profile());
             }
         }
     }
-    return "";
+    return std::nullopt;
 }
 
 } // namespace dmlref::oracle

@@ -164,7 +164,10 @@ std::optional<double> commonFactorOf(const Comparison& comparison) {
         chance /= std::min(largest, entry.second);
         largest = std::max(largest, entry.second);
     }
-    return lowest <= highest && chance < mostChance ? std::optional((lowest + highest) / 2) : std::nullopt;
+    // One that the output's rounding would hide says nothing.
+    const double factor = (lowest + highest) / 2;
+    const bool shows = std::abs(factor - 1) > formatOf(comparison.limits().type()).unit() / 2;
+    return lowest <= highest && chance < mostChance && shows ? std::optional(factor) : std::nullopt;
 }
 
 double resolutionOf(const Comparison& comparison) {

@@ -105,4 +105,37 @@ std::optional<bool> showsShortSums(const GraphLimits& limits, const Comparison& 
     return !best.empty() && (areShort || best.size() < 4) ? std::optional(areShort) : std::nullopt;
 }
 
+std::optional<bool> showsShortScan(const GraphLimits& limits, const Comparison& output, const NumberFormat& format) {
+    const std::vector<GraphNode>& nodes = limits.problem().graph.nodes;
+    const auto isScan = [](OperatorType type) {
+        return type == OperatorType::CumulativeSummation || type == OperatorType::CumulativeProduct;
+    };
+    if (nodes.size() != 1 || !isScan(nodes[0].desc->type()) ||
+        formatOf(output.limits().type()).epsilon != format.epsilon) {
+        return std::nullopt;
+    }
+    const Tensor& shape = output.limits().exact();
+    const Index axis = (*nodes[0].desc)["Axis"].integers[0];
+    const Index length = shape.sizes[axis];
+    const Index stride = shape.stride(axis);
+    // In a tree, neighbours differ in one rounding at each level.
+    const double roundings = 1 + std::log2(length);
+    for (Index line = 0; line < output.count() / length; ++line) {
+        double peak = 0;
+        double largestStep = 0;
+        double before = 0;
+        for (Index k = 0, i = line / stride * stride * length + line % stride; k < length; ++k, i += stride) {
+            if (const double error = output.actualAt(i) - output.exactAt(i); std::isfinite(error)) {
+                peak = std::max(peak, std::abs(output.exactAt(i)));
+                largestStep = std::max(largestStep, k == 0 ? 0 : std::abs(error - before));
+                before = error;
+            }
+        }
+        if (largestStep > roundings * format.ulp(peak)) {
+            return false;
+        }
+    }
+    return true;
+}
+
 } // namespace dmlref::oracle

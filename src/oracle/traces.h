@@ -13,4 +13,7 @@ std::optional<bool> showsCutOperands(const GraphLimits& limits, std::size_t grap
 /// Whether the sums that a result gives away have no more bits than `format`.
 std::optional<bool> showsShortSums(const GraphLimits& limits, const Comparison& output, const NumberFormat& format);
 
+/// Whether the error of a scan of that format grows in steps no larger than its roundings. A lost term makes it jump.
+std::optional<bool> showsShortScan(const GraphLimits& limits, const Comparison& output, const NumberFormat& format);
+
 } // namespace dmlref::oracle

@@ -32,6 +32,11 @@ Values roundedTo(const NumberFormat& format, const Values& values) {
     return tabulate(std::ssize(values), [&](Index i) { return format.rounded(values[i]); });
 }
 
+double inFloat8Unit(double sum, double term) {
+    const double grid = float32.ulp(std::max(std::abs(sum), std::abs(term))) * 0x1p10;
+    return std::trunc(sum / grid) * grid + std::trunc(term / grid) * grid;
+}
+
 std::string refusalOf(std::string_view text) {
     try {
         Profile::parse(text);
@@ -84,14 +89,68 @@ TEST_CASE("float8 matrix units cut each product to the accumulator's 13 bits") {
     const Values b = roundedTo(float8E4m3, normalValues(size * 4096, 2));
     format::Case testCase = product(size, a, b, Float8E4m3fn);
     (*testCase.desc)["OutputTensor"].tensors = {TensorDesc::of(Float32, {size, size})};
-    const auto unit = [](double sum, Index, double term) {
-        const double grid = float32.ulp(std::max(std::abs(sum), std::abs(term))) * 0x1p10;
-        return std::trunc(sum / grid) * grid + std::trunc(term / grid) * grid;
-    };
-    checkNeeds(testCase, multiply(size, a, b, unit), "accumulator=float8-unit");
+    const auto unit = [](double sum, Index, double term) { return inFloat8Unit(sum, term); };
+    // Where signs alternate, that is as good as short runs.
+    checkNeeds(testCase, multiply(size, a, b, unit), "accumulator=float8-runs");
+    CHECK(verdictOn(testCase, multiply(size, a, b, unit), Profile::parse("accumulator=float8-unit")).passed());
     const Values lost =
         multiply(size, a, b, [&](double sum, Index k, double term) { return k < 32 ? 0 : unit(sum, k, term); });
     CHECK(verdictOn(testCase, lost, Profile::parse("accumulator=float8-unit")).status() == Status::Fail);
+}
+
+TEST_CASE("float8 sums that move to float32 after each run are held to that") {
+    constexpr Index size = 6;
+    constexpr Index inner = 8192;
+    const Profile inRuns = Profile::parse("accumulator=float8-runs");
+    // Normal, positive, and with signs that change once, or with each half of a run.
+    for (const Index period : {Index{0}, 2 * inner, inner, Index{128}}) {
+        Values a = roundedTo(float8E4m3, normalValues(size * inner, 1));
+        Values b = roundedTo(float8E4m3, normalValues(size * inner, 2));
+        for (Index i = 0; period > 0 && i < size * inner; ++i) {
+            a[i] = std::abs(a[i]) * (i % inner % period < period / 2 ? 1 : -1);
+            b[i] = std::abs(b[i]);
+        }
+        format::Case testCase = product(size, a, b, Float8E4m3fn);
+        (*testCase.desc)["OutputTensor"].tensors = {TensorDesc::of(Float32, {size, size})};
+        const auto without = [&](Index lost) {
+            double run = 0;
+            return multiply(size, a, b, [&](double sum, Index k, double term) {
+                run = inFloat8Unit(k % 128 == 0 ? 0 : run, k < lost ? 0 : term);
+                return k % 128 == 127 ? float32.rounded(sum + run) : sum;
+            });
+        };
+        INFO("period ", period);
+        CHECK(verdictOn(testCase, without(0), inRuns).passed());
+        CHECK(verdictOn(testCase, without(128), inRuns).status() == Status::Fail);
+    }
+}
+
+TEST_CASE("a scan in its own narrow type is named, and a lost term in it is not") {
+    constexpr Index length = 4097;
+    const auto scanOf = [](const std::string& kind, const char* flag, const Values& x) {
+        const std::string desc = fmt::format(
+            R"("InputTensor": {0}, "OutputTensor": {0}, "Axis": 0, "AxisDirection": "INCREASING", "{1}": 0)",
+            tensor(Float16, {length}), flag);
+        return caseOf("CUMULATIVE_" + kind, desc, {{"InputTensor", x}});
+    };
+    const Values terms = roundedTo(float16, normalValues(length, 1, 0.1));
+    const format::Case sums = scanOf("SUMMATION", "HasExclusiveSum", terms);
+    double running = 0;
+    const Values narrow = tabulate(length, [&](Index i) { return running = float16.rounded(running + terms[i]); });
+    checkNeeds(sums, narrow, "accumulator=float16");
+    CHECK(verdictOn(sums, narrow, Profile::parse("GEMM: tf32")).passesUnder == "accumulator=float16");
+
+    Values heavy = terms;
+    heavy[3000] = 8;
+    running = 0;
+    const Values lost = tabulate(length, [&](Index i) { return float16.rounded(running += i == 3000 ? 0 : terms[i]); });
+    const Verdict verdict = verdictOn(scanOf("SUMMATION", "HasExclusiveSum", heavy), lost);
+    CHECK((verdict.status() == Status::Fail && verdict.passesUnder.empty()));
+
+    // Factors of 1 round nothing, so they leave no room for a lost one.
+    const Values factors = tabulate(length, [](Index i) { return i == 4000 ? 1.0625 : 1; });
+    CHECK(verdictOn(scanOf("PRODUCT", "HasExclusiveProduct", factors), Values(length, 1), Profile::parse("half"))
+              .status() == Status::Fail);
 }
 
 TEST_CASE("shortcuts in single functions and in statistics") {

@@ -6,8 +6,8 @@ import pytest
 
 import dmlref
 from dmlref import Output, Typed
-from dmlref.files import ValuesReader
 from dmlref import functions as f
+from dmlref.files import ValuesReader
 
 random = np.random.default_rng(1)
 

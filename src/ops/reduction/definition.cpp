@@ -18,7 +18,11 @@ public:
         value_ *= factor.value;
         if (std::isfinite(size) && size != 0) {
             (size > 1 ? largest_ : smallest_) *= size;
-            growth_ *= (1 + (arithmetic_.truncatesSteps() ? format_.epsilon : format_.unit())) * factor.reach() / size;
+            // In any order, a power of two rounds nothing.
+            if (!factor.isExact() || !model::isPowerOfTwo(size)) {
+                const double rounding = arithmetic_.truncatesSteps() ? format_.epsilon : format_.unit();
+                growth_ *= (1 + rounding) * factor.reach() / size;
+            }
         } else if (!factor.isExact()) {
             growth_ = INFINITY;
         }
@@ -175,10 +179,10 @@ void defineReductions(Definitions& definitions) {
                             reduce);
     definitions.add<CumulativeSummation>(
         Work::Sums, "Exact for integers. Each float is a sum, taken serially, in blocks or in a tree.", cumulativeSum);
-    definitions.add<CumulativeProduct>(
-        Work::Sums,
-        "Exact for integers. For floats, relative 2^-24 for each factor; any result where some order overflows.",
-        cumulativeProduct);
+    definitions.add<CumulativeProduct>(Work::Sums,
+                                       "Exact for integers. For floats, relative 2^-24 for each factor but powers of "
+                                       "two; any result where some order overflows.",
+                                       cumulativeProduct);
     defineSoftmax<ActivationSoftmax, ActivationLogSoftmax>(definitions);
     defineSoftmax<ActivationSoftmax1, ActivationLogSoftmax1>(definitions);
 }
