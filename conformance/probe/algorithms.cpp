@@ -1,3 +1,4 @@
+#include "generate/random.h"
 #include "probe/summer.h"
 #include "probe/tables.h"
 
@@ -8,24 +9,47 @@ using enum OperatorType;
 using model::Allowance;
 using model::Allowances;
 
-constexpr Index images = 6;
-constexpr Index channels = 32;
-constexpr Index imageSide = 16;
-
-/// The cell for an algorithm, once its allowances hold on random data too.
-std::string confirmed(Subject& subject, Experiment experiment, const Scope& scope, const std::string& finding,
-                      Allowances measured = {}) {
-    experiment.fillAtRandom(4);
+/// The cell for an algorithm, once the oracle has confirmed its allowances.
+std::string cell(Subject& subject, const Experiment& experiment, const Scope& scope, const std::string& finding,
+                 Allowances measured = {}) {
     const std::string declared = subject.confirm(experiment, subject.run(experiment), scope, measured);
     return declared == wrong             ? declared
            : declared == measured.text() ? finding
                                          : fmt::format("{} ({})", finding, declared);
 }
 
+/// The same on random data.
+std::string confirmed(Subject& subject, Experiment experiment, const Scope& scope, const std::string& finding,
+                      Allowances measured = {}) {
+    experiment.fillAtRandom(4);
+    return cell(subject, experiment, scope, finding, measured);
+}
+
+template <ConvolutionShape Shape>
 std::string convolutionCell(Subject& subject, DataType type) {
-    const auto [name, allowances] = convolutionAlgorithm(subject, type);
-    return confirmed(subject, convolutionOf({type, type, type}, 1, channels, channels, imageSide, 3),
-                     {{Convolution}, type}, name, allowances);
+    const auto [name, allowances] = convolutionAlgorithm(subject, type, Shape);
+    return confirmed(subject, convolutionOf({type, type, type}, Shape), {{Convolution}, type}, name, allowances);
+}
+
+/// Upsampling to the three channels of an image, which libraries may scatter into the output with atomic additions.
+std::string transposedCell(Subject& subject, DataType type) {
+    const Experiment experiment(Convolution,
+                                {{"InputTensor", TensorDesc::of(type, {2, 15, 12, 12})},
+                                 {"FilterTensor", TensorDesc::of(type, {15, 3, 4, 4})},
+                                 {"OutputTensor", TensorDesc::of(type, {2, 3, 24, 24})}},
+                                R"("Mode": "CROSS_CORRELATION", "Direction": "BACKWARD", "Strides": [2, 2],
+                                   "Dilations": [1, 1], "StartPadding": [1, 1], "EndPadding": [1, 1],
+                                   "OutputPadding": [0, 0], "GroupCount": 1)");
+    return confirmed(subject, experiment, {{Convolution}, type}, "plain");
+}
+
+std::string runningProductCell(Subject& subject, DataType type) {
+    const TensorDesc tensor = TensorDesc::of(type, {1, 1, 16, 64});
+    Experiment experiment(CumulativeProduct, {{"InputTensor", tensor}, {"OutputTensor", tensor}},
+                          R"("Axis": 3, "AxisDirection": "INCREASING", "HasExclusiveProduct": false)");
+    generate::Random random(1, "factors");
+    experiment.fill("InputTensor", [&](Index) { return random.uniform(0.9, 1.1); });
+    return cell(subject, experiment, {{CumulativeProduct}, type}, "plain");
 }
 
 /// Groups of equal values, but for one that is 1 more and one that is 1 less. Their mean is exact in any arithmetic,
@@ -100,31 +124,39 @@ std::string samplingCell(Subject& subject, DataType type) {
 }
 
 constexpr std::pair<const char*, std::string (*)(Subject&, DataType)> algorithms[] = {
-    {"CONVOLUTION 3x3", convolutionCell},  {"layer normalization", normalizationCell},
-    {"batch normalization", trainingCell}, {"softmax", softmaxCell},
+    {"CONVOLUTION 3x3, 32 channels", convolutionCell<ConvolutionShape{6, 32, 32, 16, 3}>},
+    {"CONVOLUTION 3x3, 256 channels", convolutionCell<ConvolutionShape{1, 256, 64, 8, 3}>},
+    {"CONVOLUTION 5x5, 2048 channels", convolutionCell<ConvolutionShape{1, 2048, 2, 8, 5}>},
+    {"transposed convolution", transposedCell},
+    {"cumulative product", runningProductCell},
+    {"layer normalization", normalizationCell},
+    {"batch normalization", trainingCell},
+    {"softmax", softmaxCell},
     {"linear sampling", samplingCell},
 };
 
 } // namespace
 
-std::pair<std::string, Allowances> convolutionAlgorithm(Subject& subject, DataType type) {
-    // Each image is one impulse, at its own place in a tile. A direct sum copies the filter exactly. A transform adds
-    // the small taps to the large one, and spreads the error over the outputs of a tile.
-    const auto impulseOf = [](Index image) { return image + (imageSide - images) / 2; };
-    Experiment experiment = convolutionOf({type, type, type}, images, channels, channels, imageSide, 3);
-    experiment.fill("FilterTensor", [](Index offset) {
-        return std::ldexp(1 + static_cast<double>(offset % 7) / 8, offset % 9 == 4 ? 12 : -13);
+std::pair<std::string, Allowances> convolutionAlgorithm(Subject& subject, DataType type,
+                                                        const ConvolutionShape& shape) {
+    // An impulse at each place in a tile. A direct sum copies the filter exactly. A transform adds the small taps to
+    // the large one, and spreads the error over the outputs of a tile.
+    constexpr Index widestTile = 6;
+    const Index side = shape.imageSide;
+    const Index taps = shape.filterSide * shape.filterSide;
+    Experiment experiment = convolutionOf({type, type, type}, shape);
+    experiment.fill("FilterTensor", [&](Index offset) {
+        return std::ldexp(1 + static_cast<double>(offset % 7) / 8, offset % taps == taps / 2 ? 12 : -13);
     });
-    for (Index image = 0; image < images; ++image) {
-        experiment.set("InputTensor", image * channels * imageSide * imageSide + impulseOf(image) * (imageSide + 1), 1);
-    }
-    const Values output = subject.run(experiment);
-    const Values exact = experiment.exact();
     Index reach = -1;
-    for (Index offset = 0; offset < std::ssize(output); ++offset) {
-        const Dims at = coordinatesOf(offset, {images, channels, imageSide, imageSide});
-        if (output[offset] != exact[offset]) {
-            reach = std::max({reach, std::abs(at[2] - impulseOf(at[0])), std::abs(at[3] - impulseOf(at[0]))});
+    for (Index place = (side - widestTile) / 2; place < (side + widestTile) / 2; ++place) {
+        experiment.fill("InputTensor", [&](Index offset) { return offset == place * (side + 1) ? 1.0 : 0.0; });
+        const Values output = subject.run(experiment);
+        const Values exact = experiment.exact();
+        for (Index offset = 0; offset < std::ssize(output); ++offset) {
+            if (output[offset] != exact[offset]) {
+                reach = std::max({reach, std::abs(offset / side % side - place), std::abs(offset % side - place)});
+            }
         }
     }
     if (reach < 0) {

@@ -7,6 +7,7 @@ namespace dmlref::probe {
 namespace {
 
 using enum OperatorType;
+using model::Allowance;
 
 struct Function {
     OperatorType type;
@@ -23,6 +24,7 @@ constexpr Function functions[] = {
     {ElementWiseExp, -9, 9},
     {ElementWiseLog, 0.01, 100},
     {ElementWisePow, 0.25, 4},
+    {ElementWiseConstantPow, 0.25, 256, R"("Exponent": 1.7)"},
     {ElementWiseSin, -3.2, 3.2},
     {ElementWiseCos, -3.2, 3.2},
     {ElementWiseTan, -1.5, 1.5},
@@ -44,15 +46,31 @@ constexpr Function functions[] = {
     {ActivationElu, -5, 1, R"("Alpha": 1)"},
 };
 
-/// Whether the results lie nearer to GELU's tanh form than to GELU.
-bool isTanhGelu(const format::Buffer& input, const Values& output, const Values& exact) {
-    double excess = 0;
-    for (Index offset = 0; offset < input.count; ++offset) {
-        const auto x = input.at(offset).as<double>();
-        const double form = x / 2 * (1 + std::tanh(std::sqrt(2 / std::numbers::pi) * (x + 0.044715 * x * x * x)));
-        excess += std::abs(output[offset] - exact[offset]) - std::abs(output[offset] - form);
+/// The allowance for another formula, if the results lie nearer to that than to the true values.
+model::Allowances formulaOf(const Experiment& experiment, const Values& output, const Values& exact) {
+    const OperatorDesc& desc = *experiment.asCase().desc;
+    const auto follows = [&](FunctionRef<double(double)> formula) {
+        const format::Buffer& input = experiment.asCase().inputs.at("InputTensor");
+        double excess = 0;
+        for (Index i = 0; i < input.count; ++i) {
+            excess += std::abs(output[i] - exact[i]) - std::abs(output[i] - formula(input.at(i).as<double>()));
+        }
+        return excess > 0;
+    };
+    const auto tanhForm = [](double x) {
+        return x / 2 * (1 + std::tanh(std::sqrt(2 / std::numbers::pi) * (x + 0.044715 * x * x * x)));
+    };
+    if (desc.type() == ActivationGelu && follows(tanhForm)) {
+        return {Allowance::TanhGelu};
     }
-    return excess > 0;
+    if (desc.type() == ElementWiseConstantPow) {
+        const DataType type = desc["InputTensor"].tensors[0].type;
+        const double exponent = formatOf(type).rounded(desc["Exponent"].numbers[0]);
+        if (isNarrowFloat(type) && follows([&](double x) { return std::pow(x, exponent); })) {
+            return {type == DataType::Float16 ? Allowance::StepsFloat16 : Allowance::StepsBfloat16};
+        }
+    }
+    return {};
 }
 
 std::string largestError(Subject& subject, const Function& function, DataType type) {
@@ -80,10 +98,7 @@ std::string largestError(Subject& subject, const Function& function, DataType ty
         const double error = std::abs(output[offset] - exact[offset]) / formatOf(type).ulp(exact[offset]);
         largest = std::max(largest, std::isnan(error) ? HUGE_VAL : error);
     }
-    model::Allowances measured;
-    if (function.type == ActivationGelu && isTanhGelu(experiment.asCase().inputs.at("InputTensor"), output, exact)) {
-        measured = {model::Allowance::TanhGelu};
-    }
+    const model::Allowances measured = formulaOf(experiment, output, exact);
     const std::string declared = subject.confirm(experiment, output, {{function.type}, type}, measured);
     return fmt::format("{:.{}f}{}", largest, largest < 10 ? 2 : 0, declared == "default" ? "" : " (" + declared + ")");
 }

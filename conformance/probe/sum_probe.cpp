@@ -1,5 +1,7 @@
 #include "probe/sum_probe.h"
 
+#include "model/arithmetic.h"
+
 namespace dmlref::probe {
 namespace {
 
@@ -22,10 +24,11 @@ double patternOf(int bits, double fraction) {
     return 1 + (2 * std::floor(fraction * power(bits - 1)) + 1) * power(-bits);
 }
 
-/// The allowance for the widest format that has no more bits. Too few bits for any get none.
+/// The allowance for the format with that many bits, or up to two fewer. Any other width is likely a misreading, which
+/// must excuse nothing.
 Allowances allowanceFor(int bits, std::initializer_list<std::pair<int, Allowance>> byBits) {
     for (const auto& [least, allowance] : byBits) {
-        if (bits >= least) {
+        if (bits >= least && bits <= least + 2) {
             return {allowance};
         }
     }
@@ -243,6 +246,11 @@ const NumberFormat& SumProbe::operandFormat() const {
                : float16;
 }
 
+bool SumProbe::joinsRuns() const {
+    constexpr Index run = model::float8Run;
+    return summer_.length > 2 * run && widthAt({{0, run, 2 * run}}).bits > accumulator_.bits + 2;
+}
+
 Allowances SumProbe::allowances() const {
     using enum Allowance;
     Allowances allowances;
@@ -257,9 +265,9 @@ Allowances SumProbe::allowances() const {
                                                    {2, OperandsFloat8E5m2}});
     }
     if (isShort(accumulator_)) {
+        const Allowance unit = joinsRuns() ? AccumulatorFloat8Runs : AccumulatorFloat8Unit;
         allowances = allowances |
-                     allowanceFor(accumulator_.bits,
-                                  {{13, AccumulatorFloat8Unit}, {10, AccumulatorFloat16}, {7, AccumulatorBfloat16}});
+                     allowanceFor(accumulator_.bits, {{13, unit}, {10, AccumulatorFloat16}, {7, AccumulatorBfloat16}});
     }
     if (isShort(partialSums_) && partialSums_.bits < accumulator_.bits) {
         allowances = allowances | allowanceFor(partialSums_.bits, {{10, PartialsFloat16}, {7, PartialsBfloat16}});

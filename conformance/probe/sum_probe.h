@@ -56,6 +56,8 @@ private:
     /// The terms that have been added up when those at two positions meet.
     Index termsJoinedBy(Index first, Index second) const;
     const NumberFormat& operandFormat() const;
+    /// Whether terms that lie a float8 run apart meet with more bits than the accumulator has.
+    bool joinsRuns() const;
 
     Subject& subject_;
     const Summer& summer_;

@@ -39,6 +39,28 @@ Values runOnce(const Summer& summer, Subject& subject, std::span<const Sum> sums
     return results;
 }
 
+// All 4 x 8 x 8 windows of that size hold the middle of a volume.
+constexpr Index volume = Index{7} * 15 * 15;
+constexpr std::string_view overlappingWindows = R"("Strides": [1, 1, 1], "WindowSize": [4, 8, 8],
+    "StartPadding": [0, 0, 0], "EndPadding": [0, 0, 0], )";
+
+Summer poolingGradient(const char* label, OperatorType operation, DataType type, std::string_view fields) {
+    constexpr Index width = 16;
+    const TensorDesc volumes = TensorDesc::of(type, {1, width, 7, 15, 15});
+    Experiment::Tensors tensors{{"InputGradientTensor", TensorDesc::of(type, {1, width, 4, 8, 8})},
+                                {"OutputGradientTensor", volumes}};
+    if (operation == MaxPoolingGrad) {
+        tensors.emplace_back("InputTensor", volumes);
+    }
+    return {.label = label,
+            .scope = {{operation}, type},
+            .blank = Experiment(operation, tensors, fmt::format("{}{}", overlappingWindows, fields)),
+            .width = width,
+            .length = usualLength,
+            .a = rows("InputGradientTensor", usualLength),
+            .result = {"OutputGradientTensor", volume / 2, volume, 0}};
+}
+
 } // namespace
 
 const NumberFormat& Summer::formatOf(const Place& place) const {
@@ -88,8 +110,13 @@ Summer matrixProduct(const ProductTypes& types, Index width, Index length) {
             .isMatrixProduct = true};
 }
 
-Experiment convolutionOf(const ProductTypes& types, Index images, Index channels, Index filters, Index imageSide,
-                         Index filterSide) {
+ConvolutionShape summingConvolution(Index side) {
+    static_assert(usualWidth == Index{8} * 8);
+    return {.images = 1, .channels = usualLength, .filters = usualWidth, .imageSide = 8, .filterSide = side};
+}
+
+Experiment convolutionOf(const ProductTypes& types, const ConvolutionShape& shape) {
+    const auto [images, channels, filters, imageSide, filterSide] = shape;
     return {Convolution,
             {{"InputTensor", TensorDesc::of(types.a, {images, channels, imageSide, imageSide})},
              {"FilterTensor", TensorDesc::of(types.b, {filters, channels, filterSide, filterSide})},
@@ -101,12 +128,10 @@ Experiment convolutionOf(const ProductTypes& types, Index images, Index channels
 }
 
 Summer convolution(const ProductTypes& types, Index side) {
-    constexpr Index imageSide = 8;
-    static_assert(imageSide * imageSide == usualWidth);
     const Index taps = side * side;
     return {.label = fmt::format("CONVOLUTION {0}x{0}", side),
             .scope = {{Convolution}, types.a},
-            .blank = convolutionOf(types, 1, usualLength, usualWidth, imageSide, side),
+            .blank = convolutionOf(types, summingConvolution(side)),
             .width = usualWidth,
             .length = usualLength,
             .a = {"InputTensor", 0, 1, usualWidth},
@@ -191,6 +216,18 @@ Summer pooling(DataType type) {
             .a = rows("InputTensor", usualLength),
             .result = {"OutputTensor", 0, 1, 0},
             .divisor = usualLength};
+}
+
+Summer averagePoolingGradient(DataType type) {
+    Summer summer = poolingGradient("average's gradient", AveragePoolingGrad, type, R"("IncludePadding": false)");
+    summer.divisor = usualLength;
+    return summer;
+}
+
+Summer maxPoolingGradient(DataType type) {
+    Summer summer = poolingGradient("maximum's gradient", MaxPoolingGrad, type, R"("Dilations": [1, 1, 1])");
+    summer.blank.fill("InputTensor", [](Index offset) { return offset % volume == volume / 2 ? 1.0 : 0.0; });
+    return summer;
 }
 
 } // namespace dmlref::probe

@@ -64,9 +64,21 @@ Summer recurrent(DataType type);
 Summer reduction(DataType type, Index width, Index length);
 Summer scan(DataType type);
 Summer pooling(DataType type);
+/// Of windows that overlap in one input. They have three dimensions, where libraries fall back to atomic additions.
+Summer averagePoolingGradient(DataType type);
+Summer maxPoolingGradient(DataType type);
 
-/// A padded convolution of `images` square images, with as many output channels as `filters`.
-Experiment convolutionOf(const ProductTypes& types, Index images, Index channels, Index filters, Index imageSide,
-                         Index filterSide);
+/// Of square images, padded to keep their size.
+struct ConvolutionShape {
+    Index images;
+    Index channels;
+    Index filters;
+    Index imageSide;
+    Index filterSide;
+};
+
+/// The shape of `convolution`.
+ConvolutionShape summingConvolution(Index side);
+Experiment convolutionOf(const ProductTypes& types, const ConvolutionShape& shape);
 
 } // namespace dmlref::probe

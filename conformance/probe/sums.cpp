@@ -54,7 +54,9 @@ Table probeSums(Subject& subject, const Types& types) {
         const auto measure = [&](const Summer& summer) {
             subject.attempt(summer.label, type, [&] { table.rows.push_back(rowOf(subject, summer)); });
         };
-        measure(firstTaken(subject, type, [](const ProductTypes& way) { return matrixProduct(way, 64, 256); }));
+        // It takes three runs of float8 products to see how they are joined.
+        const Index length = bitsOf(type) == 8 ? 512 : 256;
+        measure(firstTaken(subject, type, [&](const ProductTypes& way) { return matrixProduct(way, 64, length); }));
         measure(
             firstTaken(subject, type, [](const ProductTypes& way) { return matrixProduct(way, fewSums, longLength); }));
         measure(firstTaken(subject, type, [](const ProductTypes& way) { return convolution(way, 1); }));
@@ -64,12 +66,13 @@ Table probeSums(Subject& subject, const Types& types) {
         const Summer window = convolution({type, type, type}, 3);
         subject.attempt(window.label, type, [&] {
             // A transform mixes the terms, so that there are no sums of them to measure.
-            if (convolutionAlgorithm(subject, type).second.empty()) {
+            if (convolutionAlgorithm(subject, type, summingConvolution(3)).second.empty()) {
                 table.rows.push_back(rowOf(subject, window));
             }
         });
-        for (const Summer& summer : {attention(type), recurrent(type), reduction(type, 64, 256),
-                                     reduction(type, fewSums, longLength), scan(type), pooling(type)}) {
+        for (const Summer& summer :
+             {attention(type), recurrent(type), reduction(type, 64, 256), reduction(type, fewSums, longLength),
+              scan(type), pooling(type), averagePoolingGradient(type), maxPoolingGradient(type)}) {
             measure(summer);
         }
     }

@@ -1,7 +1,7 @@
 // The parts of the probe. Each measures the given types, declares what it finds, and returns its rows.
 #pragma once
 
-#include "probe/experiment.h"
+#include "probe/summer.h"
 
 namespace dmlref::probe {
 
@@ -32,6 +32,7 @@ Table tableByType(Subject& subject, const Types& types, const char* title, const
                   FunctionRef<std::string(std::size_t row, DataType)> measure);
 
 /// "Winograd 4x4" or "FFT" with its allowance, or "direct" without any.
-std::pair<std::string, model::Allowances> convolutionAlgorithm(Subject& subject, DataType type);
+std::pair<std::string, model::Allowances> convolutionAlgorithm(Subject& subject, DataType type,
+                                                               const ConvolutionShape& shape);
 
 } // namespace dmlref::probe

@@ -54,6 +54,8 @@ class Hardware:
     drops_tail: bool = False
     crashes: bool = False
     convolution: str = "direct"
+    # With fewer, a convolution is direct.
+    least_channels: int = 0
     one_pass: bool = False
     weight_bits: int = 0
     tanh_gelu: bool = False
@@ -110,15 +112,16 @@ class Hardware:
 
     def convolve(self, desc, x, w):
         side, single = x.shape[-1], np.float32
-        if w.shape[-1] == 1:
+        if w.shape[-1] != 3:
             return None
-        if self.convolution == "fft":
+        algorithm = self.convolution if w.shape[1] >= self.least_channels else "direct"
+        if algorithm == "fft":
             spectra = [np.fft.rfft2(t, (2 * side, 2 * side)).astype(np.complex64) for t in (x, w[..., ::-1, ::-1])]
             return np.fft.irfft2(np.einsum("nchw,mchw->nmhw", *spectra))[..., 1 : side + 1, 1 : side + 1]
-        tile = 1 if self.convolution == "direct" else int(self.convolution)
+        tile = 1 if algorithm == "direct" else int(algorithm)
         padded = np.pad(x, [(0, 0), (0, 0), (1, tile), (1, tile)])
         tiles = np.lib.stride_tricks.sliding_window_view(padded, (tile + 2,) * 2, (2, 3))[:, :, ::tile, ::tile]
-        if self.convolution == "direct":
+        if algorithm == "direct":
             return np.einsum("nchwij,mcij->nmhw", tiles, w, optimize=True)
         at, g, bt = winograd_matrices(tile)
         products = np.einsum("nchwij,mcij->nmhwij", bt @ tiles.astype(single) @ bt.T, g @ w.astype(single) @ g.T)
@@ -143,6 +146,9 @@ class Hardware:
             return x / 2 * (1 + np.tanh(math.sqrt(2 / math.pi) * (x + 0.044715 * x**3)))
         return x / 2 * np.vectorize(math.erfc)(-x / math.sqrt(2))
 
+    def power(self, desc, x):
+        return x ** cut(desc["Exponent"], self.operand_bits)
+
     def answer(self, case):
         name, desc = case["type"].removeprefix("DML_OPERATOR_"), case["desc"]
         formulas = {
@@ -151,6 +157,7 @@ class Hardware:
             "MEAN_VARIANCE_NORMALIZATION1": self.normalize,
             "RESAMPLE1": self.resample,
             "ACTIVATION_GELU": self.gelu,
+            "ELEMENT_WISE_CONSTANT_POW": self.power,
             "ELEMENT_WISE_EXP": lambda desc, x: np.exp(x) * (1 + 2.0**-22),
             "ELEMENT_WISE_ADD": lambda desc, a, b: a + b,
             "CAST": lambda desc, x: x,

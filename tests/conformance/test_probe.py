@@ -66,10 +66,12 @@ class PlantedTest(ProbeTest):
         split = {"run": 128, "partial_bits": 7, "longest": 4096}
         self.assert_sum("BFLOAT16", split, "partials=bfloat16", partial_sums="7 bits, to nearest")
         self.assert_sum("BFLOAT16", {"truncates_output": True}, "truncation", output="toward zero")
+        self.assert_sum("FLOAT8_E4M3FN", FLOAT8_UNIT, "accumulator=float8-unit", partial_sums="the same")
+        self.assert_sum("FLOAT8_E4M3FN", {**FLOAT8_UNIT, "run": 256}, "accumulator=float8-unit")
         self.assert_sum(
             "FLOAT8_E4M3FN",
-            {**FLOAT8_UNIT, "run": 64},
-            "accumulator=float8-unit",
+            {**FLOAT8_UNIT, "run": 128},
+            "accumulator=float8-runs",
             accumulator="13 bits, toward zero",
             partial_sums="23 bits, to nearest",
         )
@@ -77,7 +79,7 @@ class PlantedTest(ProbeTest):
     def test_algorithms(self):
         operators = ["CONVOLUTION", "MEAN_VARIANCE_NORMALIZATION1", "RESAMPLE1"]
         rows, profile = self.probe("algorithms", "FLOAT32", runner(operators=operators))
-        self.assertEqual([row["FLOAT32"] for row in rows], ["direct", "stable variance", "float weights"])
+        self.assertEqual([row["FLOAT32"] for row in rows], ["direct", "direct", "stable variance", "float weights"])
         self.assertEqual(profile, ["default"])
         for planted, allowance in {"2": "winograd=2", "4": "winograd=4", "6": "winograd=6", "fft": "fft"}.items():
             _, profile = self.probe("algorithms", "FLOAT32", runner(operators=operators[:1], convolution=planted))
@@ -85,6 +87,18 @@ class PlantedTest(ProbeTest):
         rows, profile = self.probe("algorithms", "FLOAT16", runner(operators=operators[1:], one_pass=1, weight_bits=8))
         self.assertEqual([row["FLOAT16"] for row in rows], ["one-pass variance", "weights of 8 bits"])
         self.assertEqual([line.split(": ")[1] for line in profile], ["one-pass-variance", "fixed-point-weights"])
+
+    def test_a_transform_that_only_wide_layers_use_is_not_taken_for_a_short_accumulator(self):
+        backend = runner(operators=["CONVOLUTION", "GEMM"], convolution="4", least_channels=100)
+        self.assertEqual(self.probe("sums", "FLOAT32", backend)[1], ["default"])
+        rows, profile = self.probe("algorithms", "FLOAT32", backend)
+        self.assertEqual([row["FLOAT32"] for row in rows], ["direct", "Winograd 4x4"])
+        self.assertEqual(profile, ["CONVOLUTION FLOAT32: winograd=4"])
+
+    def test_an_exponent_in_the_tensors_type(self):
+        for bits, declared in {23: "default", 10: "ELEMENT_WISE_CONSTANT_POW FLOAT16: steps=float16"}.items():
+            backend = runner(operators=["ELEMENT_WISE_CONSTANT_POW"], operand_bits=bits)
+            self.assertEqual(self.probe("functions", "FLOAT16", backend)[1], [declared])
 
     def test_elements_and_functions(self):
         rows, profile = self.probe("elements", "BFLOAT16", runner(operators=["CAST"], truncates_output=True))
