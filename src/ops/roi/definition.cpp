@@ -219,13 +219,21 @@ struct Contributions {
     Index count = 0;
     double magnitude = 0;
     double mostMagnitude = 0;
+    double sum = 0;
+    /// Whether a tie or an edge decides one of the terms, which the sum then lacks.
+    bool isInDoubt = false;
 
-    void add(double sure, double most) {
+    /// `size` and `most` are those of the numbers that the term is made of: with true weights, and with the largest.
+    void add(std::optional<double> term, double size, double most) {
         ++count;
-        magnitude += sure;
+        magnitude += term ? size : 0;
         mostMagnitude += most;
+        sum += term.value_or(0);
+        isInDoubt = isInDoubt || !term;
     }
 };
+
+constexpr Contributions anything{.count = 1, .mostMagnitude = INFINITY, .isInDoubt = true};
 
 class RoiGradient {
 public:
@@ -245,8 +253,8 @@ public:
             };
             if (!forEachBin(op_, on_, region, index, imageSizes_, op_.InputGradientTensor.sizes, addBin) &&
                 region.isDefined()) {
-                std::fill_n(&pixels_[region.batch * perImage], perImage, Contributions{1, 0, INFINITY});
-                std::fill_n(&corners_[4 * index], 4, Contributions{1, 0, INFINITY});
+                std::fill_n(&pixels_[region.batch * perImage], perImage, anything);
+                std::fill_n(&corners_[4 * index], 4, anything);
             }
         }
         bound(op_.OutputGradientTensor, pixels_);
@@ -257,7 +265,9 @@ private:
     void bound(const std::optional<Tensor>& tensor, std::span<const Contributions> terms) const {
         Limits* output = tensor ? &on_.limitsOf(*tensor) : nullptr;
         for (Index i = 0; output != nullptr && i < output->count(); ++i) {
-            output->set(i, errorOfBlend(terms[i].count, terms[i].magnitude, terms[i].mostMagnitude, on_.arithmetic()));
+            const Contributions& all = terms[i];
+            const Error error = errorOfBlend(all.count, all.magnitude, all.mostMagnitude, on_.arithmetic());
+            output->set(i, Estimate(all.isInDoubt ? output->exactAt(i) : all.sum, error, &on_.arithmetic()));
         }
     }
 
@@ -280,21 +290,19 @@ private:
     void add(const Bin& bin, Index batch, const Dims& at) {
         const std::vector<Index> samples = receivers(bin, batch, at[1]);
         const bool isAverage = op_.ReductionFunction == ReduceFunction::Average;
-        const double share =
-            std::abs(op_.InputGradientTensor.get<double>(at)) / static_cast<double>(isAverage ? bin.count() : 1);
-        const double sureShare = isAverage || samples.size() == 1 ? share : 0;
+        const double share = op_.InputGradientTensor.get<double>(at) / static_cast<double>(isAverage ? bin.count() : 1);
         const Dims strides = packedStrides(imageSizes_);
         for (const Index k : samples) {
+            const bool isSure = (isAverage || samples.size() == 1) && !bin.isNearEdge(k);
             bin.forEachPixel(k, [&](Index row, Index column, double weight, double most) {
-                pixels_[dot({batch, at[1], row, column}, strides)].add(sureShare * weight, share * most);
+                pixels_[dot({batch, at[1], row, column}, strides)].add(
+                    termIf(isSure, share * weight), std::abs(share) * weight, std::abs(share) * most);
             });
             if (op_.OutputROIGradientTensor && op_.InterpolationMode == InterpolationMode::Linear) {
                 const Tensor plane = op_.InputTensor->at({batch, at[1]});
-                const double sure = bin.isNearEdge(k) ? 0 : sureShare;
-                addSlope(&corners_[4 * at[0]], bin.x(k), bin.y(k), plane, sure * op_.SpatialScaleX,
-                         share * op_.SpatialScaleX);
-                addSlope(&corners_[4 * at[0] + 1], bin.y(k), bin.x(k), plane.transposed(), sure * op_.SpatialScaleY,
-                         share * op_.SpatialScaleY);
+                Contributions* box = &corners_[4 * at[0]];
+                addSlope(box, bin.x(k), bin.y(k), plane, share * op_.SpatialScaleX, isSure);
+                addSlope(box + 1, bin.y(k), bin.x(k), plane.transposed(), share * op_.SpatialScaleY, isSure);
             }
         }
     }
@@ -302,16 +310,23 @@ private:
     /// A sample's slope along the last axis of `plane` is a difference of two pixels, blended across the other axis.
     /// It goes to `first[0]` and `first[2]`, the two ends of the box.
     static void addSlope(Contributions* first, const Sample& along, const Sample& across, const Tensor& plane,
-                         double sureShare, double share) {
+                         double share, bool isSure) {
         const double lever = std::abs(along.fraction) + std::abs(1 - along.fraction);
         for (const Tap& row : across.taps) {
             for (const Tap& column : along.taps) {
-                const double size = lever * std::abs(plane.get<double>({row.position, column.position}));
-                const double sure = along.isNearKink ? 0 : std::abs(sureShare) * row.weight * size;
-                first[0].add(sure, std::abs(share) * row.most * size);
-                first[2].add(sure, std::abs(share) * row.most * size);
+                const double pixel = share * plane.get<double>({row.position, column.position});
+                const double sign = along.taps.size() == 1 ? 0 : &column == &along.taps.front() ? -1 : 1;
+                const double size = lever * std::abs(pixel);
+                for (const auto& [end, part] : {std::pair{0, 1 - along.fraction}, {2, along.fraction}}) {
+                    first[end].add(termIf(isSure && !along.isNearKink, part * sign * row.weight * pixel),
+                                   row.weight * size, row.most * size);
+                }
             }
         }
+    }
+
+    static std::optional<double> termIf(bool isSure, double term) {
+        return isSure ? std::optional(term) : std::nullopt;
     }
 
     const RoiAlignGrad& op_;
