@@ -6,11 +6,6 @@
 namespace dmlref::fuzz {
 namespace {
 
-template <typename Container>
-auto& pick(Container& items, FuzzedDataProvider& bytes) {
-    return items[bytes.ConsumeIntegral<std::uint8_t>() % std::size(items)];
-}
-
 /// Around vector and tile edges, and around the ends of 32-bit numbers.
 Index anyInteger(FuzzedDataProvider& bytes) {
     constexpr Index values[] = {0,    1,       2,         3,         4,          5,          6,         7,   8,
@@ -30,16 +25,6 @@ float anyFloat(FuzzedDataProvider& bytes) {
     return narrowedTo<float>(DataType::Float32, anyNumber(bytes));
 }
 
-std::vector<TensorDesc*> tensorsOf(OperatorDesc& desc) {
-    std::vector<TensorDesc*> tensors;
-    for (FieldValue& field : desc.fields) {
-        for (TensorDesc& tensor : field.tensors) {
-            tensors.push_back(&tensor);
-        }
-    }
-    return tensors;
-}
-
 /// Wherever one size occurs, or only along its axis, it becomes another.
 void resize(OperatorDesc& desc, const TensorDesc& model, FuzzedDataProvider& bytes) {
     const std::size_t axis = bytes.ConsumeIntegral<std::uint8_t>() % model.sizes.size();
@@ -56,7 +41,9 @@ void resize(OperatorDesc& desc, const TensorDesc& model, FuzzedDataProvider& byt
 }
 
 void retype(OperatorDesc& desc, DataType before, FuzzedDataProvider& bytes) {
-    const auto after = static_cast<DataType>(bytes.ConsumeIntegral<std::uint8_t>() % 15);
+    // The extensions too, and one value past them.
+    constexpr unsigned choices = static_cast<unsigned>(DataType::Float8E5m2) + 2;
+    const auto after = static_cast<DataType>(bytes.ConsumeIntegral<std::uint8_t>() % choices);
     for (TensorDesc* tensor : tensorsOf(desc)) {
         tensor->type = tensor->type == before ? after : tensor->type;
     }
@@ -163,6 +150,16 @@ void mutateActivations(std::vector<OperatorDesc>& activations, FuzzedDataProvide
 }
 
 } // namespace
+
+std::vector<TensorDesc*> tensorsOf(OperatorDesc& desc) {
+    std::vector<TensorDesc*> tensors;
+    for (FieldValue& field : desc.fields) {
+        for (TensorDesc& tensor : field.tensors) {
+            tensors.push_back(&tensor);
+        }
+    }
+    return tensors;
+}
 
 void mutateDesc(OperatorDesc& desc, FuzzedDataProvider& bytes) {
     const std::vector<TensorDesc*> tensors = tensorsOf(desc);

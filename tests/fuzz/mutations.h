@@ -6,6 +6,13 @@
 
 namespace dmlref::fuzz {
 
+template <typename Container>
+auto& pick(Container& items, FuzzedDataProvider& bytes) {
+    return items[bytes.ConsumeIntegral<std::uint8_t>() % std::size(items)];
+}
+
+std::vector<TensorDesc*> tensorsOf(OperatorDesc& desc);
+
 /// One small change to a desc. Most are made alike in every field, so that the desc has a chance to stay valid.
 void mutateDesc(OperatorDesc& desc, FuzzedDataProvider& bytes);
 

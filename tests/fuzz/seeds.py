@@ -3,6 +3,7 @@
 import io
 import itertools
 import json
+import random
 import re
 import sys
 from pathlib import Path
@@ -26,6 +27,16 @@ GRAPH = """{"format": "dmlref-cases/1", "cases": [{"name": "g", "inputs": {"x": 
     {"name": "add", "type": "ELEMENT_WISE_ADD", "inputs": {"ATensor": "x", "BTensor": "two"},
      "desc": {"ATensor": {"DataType": "INT8", "Sizes": [1]}, "BTensor": {"DataType": "INT8", "Sizes": [1]},
               "OutputTensor": {"DataType": "INT8", "Sizes": [1]}}}]}}]}"""
+RESULTS = [
+    """{"name": "a", "outputs": {"OutputValueTensor": [2.5, "nan"], "OutputIndexTensor": [0, null]},
+        "overruns": ["OutputIndexTensor"], "fingerprint": ""}""",
+    '{"name": "a", "error": "E_INVALIDARG", "message": "no", "unsupported": ""}',
+]
+PROFILE = """\ufefftf32 # a preset\r
+approximate-tanh, one-pass-variance; CONVOLUTION: winograd=4
+GEMM dml_operator_convolution FLOAT16 BFLOAT16: accumulator=float16, operands=float8-e4m3, partials=bfloat16
+half; directml; FLOAT8_E5M2: intermediates=float16 steps=bfloat16 truncation fft"""
+EXTENSIONS = ["BFLOAT16", "FLOAT8_E4M3FN", "FLOAT8_E5M2"]
 
 
 def shortest_cases() -> list[str]:
@@ -57,11 +68,15 @@ def write(folder: Path, seeds: list[bytes], words: list[str]) -> None:
 
 def main(folder: Path) -> None:
     cases = shortest_cases()
-    keys = sorted(set(re.findall(r'"\w+"', DIALECT + GRAPH)))
-    write(folder / "cases", [text.encode() for text in [*cases, DIALECT, GRAPH]], [*keys, '"inPlace"', *EXTREMES])
+    keys = sorted(set(re.findall(r'"\w+"', DIALECT + GRAPH + "".join(RESULTS))))
+    texts = [*cases, DIALECT, GRAPH, *RESULTS, *(DIALECT.replace("FLOAT16", name) for name in EXTENSIONS)]
+    write(folder / "cases", [text.encode() for text in texts], [*keys, '"inPlace"', *EXTENSIONS, *EXTREMES])
+    write(folder / "profile", [PROFILE.encode()], [*re.findall(r"[\w-]+", PROFILE, re.ASCII), *EXTREMES])
     write(folder / "npy", npy_files(), ["'descr'", "'shape'", "'fortran_order'", "True", *EXTREMES])
     # Read from the end: an operator, its first case, the first device, no change.
     write(folder / "operators", [bytes([0, 0, 0, operator]) for operator in range(len(cases))], ["0"])
+    generator = random.Random(1)
+    write(folder / "graphs", [generator.randbytes(64) for _ in range(300)], ["0"])
 
 
 if __name__ == "__main__":

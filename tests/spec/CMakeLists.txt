@@ -4,5 +4,5 @@ add_test(NAME example_ctypes COMMAND ${python} ${CMAKE_CURRENT_SOURCE_DIR}/test_
 add_test(NAME layouts COMMAND ${python} ${CMAKE_CURRENT_SOURCE_DIR}/test_layouts.py)
 set_tests_properties(spec example_ctypes layouts PROPERTIES ENVIRONMENT
   "DMLREF=$<TARGET_FILE:dmlref>;LIBRARIES=$<TARGET_FILE_DIR:directml>;CXX=${CMAKE_CXX_COMPILER};DIRECTX_HEADERS=${DMLREF_DIRECTX_HEADERS}")
-# Python cannot load a library that needs a sanitizer's runtime.
-set_tests_properties(example_ctypes PROPERTIES LABELS unsanitized)
+# Python cannot load a library that needs a sanitizer's runtime, and the layouts' time goes into compilers.
+set_tests_properties(example_ctypes layouts PROPERTIES LABELS unsanitized)
