@@ -21,6 +21,25 @@ class Compare(CommandTest):
         statuses = self.statuses("compare", self.cases(*cases), results, status=1)
         self.assertEqual(statuses, {"first": "pass", "second": "pass", "wrong-elsewhere": "fail"})
 
+    def test_a_gradient_that_goes_axis_by_axis_may_overflow_between_axes(self):
+        pooling = {"InputGradientTensor": tensor([1, 1, 1, 3]), "OutputGradientTensor": tensor([1, 1, 2, 3])}
+        pooling |= {"Strides": [1, 1], "WindowSize": [2, 3], "StartPadding": [0, 1], "EndPadding": [0, 1]}
+        pooling |= {"DimensionCount": 2, "IncludePadding": False}
+        resampling = {"InputGradientTensor": tensor([3, 1]), "OutputGradientTensor": tensor([1, 2])}
+        resampling |= {"Scales": [3, 0.5], "InputPixelOffsets": [-0.5, -0.5], "OutputPixelOffsets": [0.5, 0.5]}
+        resampling |= {"DimensionCount": 2, "InterpolationMode": "LINEAR"}
+        for name, desc, huge, shares in [
+            ("AVERAGE_POOLING_GRAD", pooling, 3e38, [5 / 12, 2 / 3, 5 / 12] * 2),
+            ("RESAMPLE_GRAD", resampling, 2e38, [1.5, 1.5]),
+        ]:
+            cases, results = [], []
+            for size, x in {"huge": huge, "safe": huge / 4}.items():
+                cases.append({"name": size, "type": name, "desc": desc, "inputs": {"InputGradientTensor": [x] * 3}})
+                values = ["inf" if i == 1 else share * x for i, share in enumerate(shares)]
+                results.append({"name": size, "outputs": {"OutputGradientTensor": values}})
+            statuses = self.statuses("compare", self.cases(*cases), self.results(*results), status=1)
+            self.assertEqual([size for size, status in statuses.items() if status == "fail"], ["safe"], name)
+
     def test_a_node_may_read_the_padding_of_an_earlier_output_as_a_narrower_type(self):
         wide = tensor([1], "FLOAT64", TotalTensorSizeInBytes=12)
         nodes = [

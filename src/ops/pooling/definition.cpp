@@ -84,49 +84,53 @@ void quantizedAverage(const QuantizedLinearAveragePooling& op, const Bounding& o
     });
 }
 
-/// The transpose of reading windows: each element of the image is a sum over the windows that hold it. `term(window,
+/// The transpose of reading windows: an element of the image is a sum over the windows that hold it. `term(window,
 /// tap)` is what one of them gives it.
-void sumOverHolders(const Windows& windows, Limits& image, const Bounding& on,
-                    FunctionRef<Estimate(const Dims& element, const Dims& window, const Dims& tap)> term) {
-    image.define(256, [&](const Dims& element) {
-        // Along each axis, the windows that start at or before the element and end at or after it.
-        Box candidates{element, element};
+Estimate sumOverHolders(const Windows& windows, const Dims& element, const Bounding& on,
+                        FunctionRef<Estimate(const Dims& window, const Dims& tap)> term) {
+    // Along each axis, the windows that start at or before the element and end at or after it.
+    Box candidates{element, element};
+    for (Index axis = 0; axis < element.size(); ++axis) {
+        const simd::WindowAxis& along = windows[axis];
+        const Index first =
+            simd::stepsToReach(along.position(0, along.taps - 1), along.stride, element[axis], along.count);
+        candidates.start[axis] = first;
+        candidates.sizes[axis] = simd::stepsToReach(along.start, along.stride, element[axis] + 1, along.count) - first;
+    }
+    model::Sum sum = on.sum();
+    Dims step = Dims::filled(element.size(), 0);
+    for (Index left = candidates.count(); left > 0; --left, advance(step, candidates.sizes)) {
+        Dims window = step;
+        Dims tap = step;
+        bool holds = true;
         for (Index axis = 0; axis < element.size(); ++axis) {
-            const simd::WindowAxis& along = windows[axis];
-            const Index first =
-                simd::stepsToReach(along.position(0, along.taps - 1), along.stride, element[axis], along.count);
-            candidates.start[axis] = first;
-            candidates.sizes[axis] =
-                simd::stepsToReach(along.start, along.stride, element[axis] + 1, along.count) - first;
+            window[axis] += candidates.start[axis];
+            const Index distance = element[axis] - windows[axis].position(window[axis], 0);
+            tap[axis] = distance / windows[axis].dilation;
+            holds = holds && distance % windows[axis].dilation == 0;
         }
-        model::Sum sum = on.sum();
-        Dims step = Dims::filled(element.size(), 0);
-        for (Index left = candidates.count(); left > 0; --left, advance(step, candidates.sizes)) {
-            Dims window = step;
-            Dims tap = step;
-            bool holds = true;
-            for (Index axis = 0; axis < element.size(); ++axis) {
-                window[axis] += candidates.start[axis];
-                const Index distance = element[axis] - windows[axis].position(window[axis], 0);
-                tap[axis] = distance / windows[axis].dilation;
-                holds = holds && distance % windows[axis].dilation == 0;
-            }
-            if (holds) {
-                sum.add(term(element, window, tap));
-            }
+        if (holds) {
+            sum.add(term(window, tap));
         }
-        return sum.total();
-    });
+    }
+    return sum.total();
 }
 
 void averagePoolingGradient(const AveragePoolingGrad& op, const Bounding& on) {
     const Input dy = on.input(op.InputGradientTensor);
     const Windows windows = poolingOf(op).windows();
-    sumOverHolders(windows, on.limitsOf(op.OutputGradientTensor), on,
-                   [&](const Dims&, const Dims& window, const Dims&) {
-                       // Each window's share may be narrowed before it is added.
-                       return narrowed(scaledDown(dy[window], divisorOf(op, windows.tapsInside(window).count())));
-                   });
+    on.limitsOf(op.OutputGradientTensor).define(256, [&](const Dims& element) {
+        double undivided = 0;
+        const Estimate sum = sumOverHolders(windows, element, on, [&](const Dims& window, const Dims&) {
+            const Estimate gradient = dy[window];
+            undivided += std::abs(gradient.value);
+            // Each window's share may be narrowed before it is added.
+            return narrowed(scaledDown(gradient, divisorOf(op, windows.tapsInside(window).count())));
+        });
+        // A kernel that goes axis by axis sums along one before it divides along the next.
+        const bool overflows = std::isfinite(undivided) && undivided > float32.largest;
+        return overflows ? Estimate{sum.value, Error::unbounded(), sum.arithmetic} : sum;
+    });
 }
 
 void maxPoolingGradient(const MaxPoolingGrad& op, const Bounding& on) {
@@ -137,19 +141,22 @@ void maxPoolingGradient(const MaxPoolingGrad& op, const Bounding& on) {
     std::vector<Index> winners(dy.tensor.count());
     findWinners({op.InputTensor, op.InputGradientTensor, poolingOf(op).fields},
                 Tensor::over(winners.data(), DataType::Int64, dy.tensor.sizes), noWinner);
-    sumOverHolders(
-        windows, on.limitsOf(op.OutputGradientTensor), on, [&](const Dims& element, const Dims& window, const Dims&) {
+    on.limitsOf(op.OutputGradientTensor).define(256, [&](const Dims& element) {
+        return sumOverHolders(windows, element, on, [&](const Dims& window, const Dims&) {
             return winners[dot(window, windowStrides)] == dot(element, imageStrides) ? dy[window] : on.given(0);
         });
+    });
 }
 
 void fold(const Fold& op, const Bounding& on) {
     if (isFloat(op.OutputTensor.type)) {
         const Folding folding = foldingOf(op);
         const Input columns = on.input(folding.columnsByTap());
-        sumOverHolders(Windows(op.OutputTensor.sizes, folding.blockCounts(), folding.fields),
-                       on.limitsOf(op.OutputTensor), on,
-                       [&](const Dims&, const Dims& block, const Dims& tap) { return columns[tap.followedBy(block)]; });
+        const Windows windows(op.OutputTensor.sizes, folding.blockCounts(), folding.fields);
+        on.limitsOf(op.OutputTensor).define(256, [&](const Dims& element) {
+            return sumOverHolders(windows, element, on,
+                                  [&](const Dims& block, const Dims& tap) { return columns[tap.followedBy(block)]; });
+        });
     }
 }
 

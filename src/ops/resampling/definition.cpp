@@ -82,11 +82,12 @@ void copyNearest(std::span<const AxisTaps> taps, const Input& source, Limits& ou
     });
 }
 
-void blend(std::span<const AxisTaps> taps, const Input& source, Limits& output, const Bounding& on) {
+void blend(std::span<const AxisTaps> taps, bool isGradient, const Input& source, Limits& output, const Bounding& on) {
     output.forEachWanted(128, [&](Index i, const Dims& at) {
         Estimate sum = on.given(0);
         double magnitude = 0;
         double mostMagnitude = 0;
+        double unweighted = 0;
         Index count = 0;
         forEachTap(taps, at, source.tensor, [&](Index offset, double weight, double most) {
             const double x = source.tensor.load<double>(offset);
@@ -94,10 +95,15 @@ void blend(std::span<const AxisTaps> taps, const Input& source, Limits& output, 
             sum.error += source.errorAt(offset) * most;
             magnitude += weight * std::abs(x);
             mostMagnitude += most * std::abs(x);
+            unweighted += std::abs(x);
             ++count;
         });
         // A backend may multiply a neighbour by a weight of 0, or skip it, so special values leave the result open.
         sum.error = sum.error.ofAnySign() + errorOfBlend(count, magnitude, mostMagnitude, on.arithmetic());
+        // A gradient's weights along one axis can add up to more than 1 before those along the next scale the sum down.
+        if (isGradient && unweighted > float32.largest) {
+            sum.error = Error::unbounded();
+        }
         if (isFloat(output.type())) {
             output.set(i, sum);
         } else {
@@ -144,7 +150,7 @@ void resample(const Desc& desc, const Bounding& on) {
     if (!op.isGradient && desc.InterpolationMode == InterpolationMode::NearestNeighbor) {
         return copyNearest(taps, on.input(op.source), output);
     }
-    blend(taps, on.input(op.source), output, on);
+    blend(taps, op.isGradient, on.input(op.source), output, on);
     if (isFloat(output.type())) {
         allowNanNearSpecials(op, taps, output);
     }
