@@ -2,6 +2,7 @@
 
 #include "oracle/causes.h"
 #include "oracle/doubt.h"
+#include "oracle/lost_terms.h"
 #include "oracle/readings.h"
 #include "oracle/shortcuts.h"
 #include "oracle/threads.h"
@@ -165,7 +166,9 @@ Verdict answer(const Problem& problem, std::span<const OutputBuffer> buffers, co
     }
     if (examination.anyFails()) {
         verdict.readings = readingsBehind(problem, examination);
-        if (const std::optional<Profile> wider = shortcutThatExplains(limits, examination, actual)) {
+        if (std::string terms = termsBehind(problem, examination.outputs()[0]); !terms.empty()) {
+            verdict.tensors[0].likelyCauses.push_back(std::move(terms));
+        } else if (const std::optional<Profile> wider = shortcutThatExplains(limits, examination, actual)) {
             verdict.passesUnder = arithmeticOf(problem.graph, *wider);
         }
     } else {

@@ -80,6 +80,11 @@ TEST_CASE("shortcuts in products") {
     const auto skipping = [](double sum, Index k, double term) { return k < inner - 32 ? sum + term : sum; };
     const Verdict lost = verdictOn(product(size, a16, b16, Float16), multiply(size, a16, b16, skipping));
     CHECK(lost.passesUnder.empty());
+    CHECK(blames(lost, "terms around 992 to 1023 are missing"));
+    const auto doubling = [](double sum, Index k, double term) { return sum + (k == 77 ? 2 : 1) * term; };
+    CHECK(
+        blames(verdictOn(product(size, a, b), multiply(size, a, b, doubling)), "77 to 77 are counted more than once"));
+    CHECK(!blames(verdictOn(product(size, a, b), Values(size * size)), "terms"));
     CHECK(toString(lost).find("No known shortcut explains the error") != std::string::npos);
 }
 
