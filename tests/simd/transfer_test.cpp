@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 #include <random>
 
 using namespace dmlref;
@@ -122,6 +123,52 @@ TEST_CASE("transposes of 8 and 16 bits keep every bit") {
         for (int round = 0; round < 100; ++round) {
             for (const DataType type : {DataType::Uint8, DataType::Int8, DataType::Uint16, DataType::Float16}) {
                 checkCopy(type, type, randomSizes(random).from(1), random);
+            }
+        }
+    });
+}
+
+TEST_CASE("floats that lie a few places apart, or go to rows a power of two apart, are copied as by a plain loop") {
+    const auto check = [](const Dims& sizes, const Dims& strides, Index targetPitch) {
+        INFO(fmt::format("sizes {}, strides {}", sizes, strides));
+        std::vector<float> source(dot({sizes[0] - 1, sizes[1] - 1}, strides) + 1);
+        std::iota(source.begin(), source.end(), 1.0F);
+        std::vector<float> target(sizes[0] * targetPitch);
+        std::vector<float> expected = target;
+        Dims at = {0, 0};
+        do {
+            expected[at[0] * targetPitch + at[1]] = source[dot(at, strides)];
+        } while (advance(at, sizes));
+        Tensor from = Tensor::over(source.data(), DataType::Float32, sizes);
+        from.strides = strides;
+        simd::copy(from, Tensor::over(target.data(), DataType::Float32, {sizes[0], targetPitch}).slice(1, 0, sizes[1]));
+        CHECK((target == expected));
+    };
+    test::onEachTarget([&] {
+        for (Index columns = 1; columns < 50; ++columns) {
+            check({3, columns}, {2 * columns + 1, 2}, 64);
+            check({3, columns}, {4 * columns - 3, 4}, 64);
+            check({2, columns}, {1, 4}, 64);
+            check({6, columns}, {1, 6}, 512);
+        }
+    });
+}
+
+TEST_CASE("a reversed row keeps every bit") {
+    test::onEachTarget([] {
+        std::mt19937_64 random(5);
+        for (Index count = 1; count < 70; ++count) {
+            for (const DataType type : {DataType::Float16, DataType::Float32, DataType::Float64}) {
+                std::vector<std::uint8_t> source(bytesOf(type, count));
+                std::generate(source.begin(), source.end(), std::ref(random));
+                std::vector<std::uint8_t> target(source.size());
+                simd::copy(Tensor::over(source.data(), type, {count}).reversed(0),
+                           Tensor::over(target.data(), type, {count}));
+                const Index size = bytesOf(type, 1);
+                for (Index i = 0; i < count; ++i) {
+                    std::reverse(source.begin() + i * size, source.begin() + (i + 1) * size);
+                }
+                CHECK(std::equal(source.rbegin(), source.rend(), target.begin()));
             }
         }
     });

@@ -69,7 +69,23 @@ void repeatInRows(const Grid source, const Grid target, Index rows, Index column
     }
 }
 
-/// Rows whose source elements lie `step` apart, which is 1 or 2.
+/// Elements that lie `step` apart, which is a power of two. It touches only the first `reach` elements of memory. A
+/// step of -1 takes a whole vector.
+template <Index step, typename D, typename From>
+HWY_INLINE hn::Vec<D> loadEvery(D d, const From* from, Index reach) {
+    constexpr Index span = step * hn::MaxLanes(D());
+    if constexpr (step == -1) {
+        return hn::Reverse(d, hn::LoadU(d, from + span + 1));
+    } else if constexpr (step == 1) {
+        return reach >= span ? hn::LoadU(d, from) : loadFirst(d, from, reach);
+    } else {
+        const Index lower = std::min(span / 2, reach);
+        return hn::ConcatEven(d, loadEvery<step / 2>(d, from + lower, reach - lower),
+                              loadEvery<step / 2>(d, from, lower));
+    }
+}
+
+/// Rows whose source elements lie `step` apart.
 template <typename From, typename To, Index step, typename Conversion = FloatConversion>
 void convertRows(const Grid& source, const Grid& target, Index rows, Index columns) {
     using Wider = std::conditional_t<sizeof(From) == 8 || sizeof(To) == 8, double, float>;
@@ -82,30 +98,24 @@ void convertRows(const Grid& source, const Grid& target, Index rows, Index colum
     const Index targetAhead = bytesAhead<To>(target, rows, columns);
     const Grid sourceRows = source; // copies, which the stores below cannot be taken to change
     const Grid targetRows = target;
-    // Every other element takes two vectors, which must not end past the row's last element.
-    const auto load = [&](const From* from, [[maybe_unused]] Index reach) HWY_ATTR {
-        if constexpr (step == 1) {
-            return reach >= lanes ? hn::LoadU(dFrom, from) : loadFirst(dFrom, from, reach);
-        } else {
-            const auto lower = reach >= lanes ? hn::LoadU(dFrom, from) : loadFirst(dFrom, from, reach);
-            const auto upper = reach >= 2 * lanes
-                                   ? hn::LoadU(dFrom, from + lanes)
-                                   : loadFirst(dFrom, from + std::min(lanes, reach), std::max<Index>(reach - lanes, 0));
-            return hn::ConcatEven(dFrom, upper, lower);
-        }
-    };
     for (Index row = 0; row < rows; ++row) {
         const From* from = sourceRows.row<From>(row);
         To* to = targetRows.row<To>(row);
         if (columns < lanes) {
-            storeFirst(Conversion::template of<To, From>(d, load(from, (columns - 1) * step + 1)), dTo, to, columns);
+            storeFirst(Conversion::template of<To, From>(d, loadEvery<step>(dFrom, from, (columns - 1) * step + 1)),
+                       dTo, to, columns);
             continue;
         }
         const auto convert = [&](Index column) HWY_ATTR {
-            hn::StoreU(Conversion::template of<To, From>(d, load(from + column * step, 2 * lanes)), dTo, to + column);
+            hn::StoreU(Conversion::template of<To, From>(d, loadEvery<step>(dFrom, from + column * step, step * lanes)),
+                       dTo, to + column);
         };
         // The last vector overlaps the one before. It is loaded first, as the target may be the source.
-        const auto last = load(from + (columns - lanes) * step, 2 * lanes - 1);
+        const From* lastFrom = from + (columns - lanes) * step;
+        // What lies between two rows can be read.
+        const bool hasRowAfter = step > 1 && row + 1 < rows && sourceRows.rowStride >= step;
+        const auto last = hasRowAfter ? loadEvery<step>(dFrom, lastFrom, step * lanes)
+                                      : loadEvery<step>(dFrom, lastFrom, (lanes - 1) * step + 1);
         Index column = 0;
         for (; column + perLine * lanes < columns; column += perLine * lanes) {
             prefetch(from + column * step, sourceAhead);
@@ -172,27 +182,34 @@ HWY_INLINE void forFourRows(const From* from, Index fromStride, const Use& use) 
     use(3, hn::InterleaveUpper(d, highEven, highOdd));
 }
 
-/// A source whose columns are adjacent in memory, of at least 4 rows and `width` columns. It goes in strips, and asks
-/// for the lines of the next strip meanwhile. The last piece each way overlaps the one before. Values pass through
-/// float.
-template <Index width, typename From, typename To>
+/// A source whose columns are adjacent in memory, of at least 4 rows and `width` columns. It goes in strips of some
+/// vectors, and asks for the lines of the next strip meanwhile. The last piece each way overlaps the
+/// one before. Values pass through float.
+template <Index width, Index vectors, typename From, typename To>
 void transposeFloats(const Grid source, const Grid target, Index rows, Index columns) {
+    constexpr Index strip = vectors * width;
     const Index fromStride = source.columnStride;
     const Index toStride = target.rowStride;
-    for (Index left = 0; left < columns; left += width) {
-        const Index column = std::min(left, columns - width);
+    for (Index first = 0; first < columns; first += strip) {
         for (Index top = 0; top < rows; top += 4) {
             const Index row = std::min(top, rows - 4);
-            const From* from = source.row<From>(row) + column * fromStride;
-            To* to = target.row<To>(row) + column;
 #pragma GCC unroll 4
-            for (Index i = 0; i < width / 4; ++i) {
-                prefetch(from, (width + 4 * i + top / 4 % 4) * fromStride * Index{sizeof(From)});
-                prefetch(to, i * toStride * Index{sizeof(To)} + width * Index{sizeof(To)});
+            for (Index i = 0; i < 4; ++i) {
+                prefetch(target.row<To>(row + i) + first, strip * Index{sizeof(To)});
             }
-            forFourRows<width>(from, fromStride, [=](Index i, auto values) HWY_ATTR {
-                storeFloats(hn::FixedTag<float, width>(), values, to + i * toStride);
-            });
+#pragma GCC unroll 2
+            for (Index v = 0; v < vectors; ++v) {
+                const Index column = std::min(first + v * width, columns - width);
+                const From* from = source.row<From>(row) + column * fromStride;
+                To* to = target.row<To>(row) + column;
+#pragma GCC unroll 4
+                for (Index i = 0; i < width / 4; ++i) {
+                    prefetch(from, (strip + 4 * i + top / 4 % 4) * fromStride * Index{sizeof(From)});
+                }
+                forFourRows<width>(from, fromStride, [=](Index i, auto values) HWY_ATTR {
+                    storeFloats(hn::FixedTag<float, width>(), values, to + i * toStride);
+                });
+            }
         }
     }
 }
@@ -203,7 +220,12 @@ bool transpose(const Grid& source, const Grid& target, Index rows, Index columns
     if (source.rowStride != 1 || rows < 4 || columns < 4) {
         return false;
     }
-    (columns >= wide ? transposeFloats<wide, From, To> : transposeFloats<4, From, To>)(source, target, rows, columns);
+    // Rows that lie a large power of two apart evict each other from the cache, so each line is then filled at once.
+    constexpr Index perLine = wide * sizeof(To) == cacheLineBytes / 2 ? 2 : 1;
+    const bool collides = target.rowStride * Index{sizeof(To)} % 2048 == 0;
+    (columns < wide ? transposeFloats<4, 1, From, To>
+     : collides     ? transposeFloats<wide, perLine, From, To>
+                    : transposeFloats<wide, 1, From, To>)(source, target, rows, columns);
     return true;
 }
 
@@ -221,6 +243,18 @@ bool copyBetween(const Grid& source, const Grid& target, Index rows, Index colum
         }
         if (source.columnStride == 2) {
             convertRows<From, To, 2>(source, target, rows, columns);
+            return true;
+        }
+    }
+    if constexpr (std::is_same_v<From, To>) {
+        if (source.columnStride == -1 && columns >= lanesOf<float>) {
+            convertRows<From, To, -1>(source, target, rows, columns);
+            return true;
+        }
+    }
+    if constexpr (std::is_same_v<From, float> && std::is_same_v<To, float>) {
+        if (source.columnStride == 4 && (source.rowStride != 1 || rows < 4)) {
+            convertRows<From, To, 4>(source, target, rows, columns);
             return true;
         }
     }
