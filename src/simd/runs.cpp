@@ -57,8 +57,10 @@ void walkRange(std::span<const Walk> walks, std::size_t outputs, Index begin, In
         for (std::size_t i = 0; i < walks.size(); ++i) {
             const Walk& walk = walks[i];
             runs[i] = buffers[i] + (walk.period > 1 ? bytesOf(walk.type, first % walk.period) : 0);
-            if (walk.isDirect) {
-                const Dims at = walk.view.rank() == 1 ? Dims{first} : coordinatesOf(first, walk.view.sizes);
+            if (walk.isDirect && walk.view.rank() == 1) {
+                runs[i] = walk.view.data + bytesOf(walk.type, walk.view.offset + first * walk.view.strides[0]);
+            } else if (walk.isDirect) {
+                const Dims at = coordinatesOf(first, walk.view.sizes);
                 runs[i] = walk.view.data + bytesOf(walk.type, walk.view.offsetOf(at));
                 count = std::min(count, walk.view.sizes.back() - at.back());
             }

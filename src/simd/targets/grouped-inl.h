@@ -60,13 +60,18 @@ HWY_INLINE auto lanesAt(const Operand& operand, Index index, Index count)
 /// result = function(operands...)
 template <auto function, typename T, typename Stored, typename... Operands>
 HWY_INLINE void transformLine(Block<Stored> result, Lookahead& first, Lookahead& second, const Operands&... operands) {
+    constexpr Index vectors = HWY_TARGET == HWY_AVX2 ? 2 : 1; // to a cache line
     Index i = 0;
-    for (; i + lanesOf<T> <= result.size(); i += lanesOf<T>) {
+    while (i + vectors * lanesOf<T> <= result.size()) {
         fetchLine(first);
         fetchLine(second);
-        storeAs<T>(function(lanesAt<T>(operands, i, lanesOf<T>)...), &result[i], lanesOf<T>);
+#pragma GCC unroll 2
+        for (Index v = 0; v < vectors; ++v, i += lanesOf<T>) {
+            storeAs<T>(function(lanesAt<T>(operands, i, lanesOf<T>)...), &result[i], lanesOf<T>);
+        }
     }
-    if (const Index rest = result.size() - i; rest > 0) {
+    for (; i < result.size(); i += lanesOf<T>) {
+        const Index rest = std::min(result.size() - i, lanesOf<T>);
         storeAs<T>(function(lanesAt<T>(operands, i, rest)...), &result[i], rest);
     }
 }
