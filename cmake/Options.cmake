@@ -20,6 +20,10 @@ set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 add_compile_options(-ffp-contract=off -fno-math-errno -Wall -Wextra -Wno-missing-field-initializers)
 # Nothing reads the floating-point status flags, so the loops of simd/lanes.h may compute both sides of a choice.
 set(DMLREF_LANE_OPTIONS $<$<CXX_COMPILER_ID:GNU>:-fno-trapping-math>)
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_GREATER_EQUAL 13)
+  # Newer releases of GCC raise these on sound code, such as a moved std::string.
+  add_compile_options(-Wno-dangling-reference -Wno-maybe-uninitialized)
+endif()
 if(DMLREF_WARNINGS_AS_ERRORS)
   add_compile_options(-Werror)
 endif()
