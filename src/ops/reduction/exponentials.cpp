@@ -6,6 +6,13 @@ Exponentials::Exponentials(std::vector<Estimate> group, const Dims& sizes, const
     for (const Estimate& x : x_) {
         peak_ = std::fmax(peak_, x.value);
     }
+    lowering_ = on.given(-peak_);
+    constexpr Index mostKept = 1 << 18;
+    const Index kept = std::min(std::ssize(x_), mostKept);
+    firstTerms_.reserve(kept);
+    for (Index member = 0; member < kept; ++member) {
+        firstTerms_.push_back(term(member));
+    }
     model::Sum sum = on.sum(sizes);
     sum.leaveSizeOpen();
     for (Index member = 0; member < std::ssize(x_); ++member) {
@@ -13,12 +20,17 @@ Exponentials::Exponentials(std::vector<Estimate> group, const Dims& sizes, const
     }
     total_ = std::isfinite(peak_) ? sum.total() : sum.total().unbounded();
     logTotal_ = narrowed(log(narrowed(total_))).shared();
-    ofLogarithm_ = (peak_ + log(total_.withError({}))).limit();
+    divisor_ = total_.shared();
+    // Far from 0, the sum of the peak and the logarithm is too coarse to be used.
+    const double epsilon = on.arithmetic().steps.epsilon;
+    const double ofSum = std::min((peak_ + log(total_.withError({}))).limit(), 128 * epsilon);
+    const double ofLongerArgument = 2.5 * epsilon * std::log(total_.value);
+    ofLogarithm_ = std::max(ofSum + ofLongerArgument - reciprocalError(on.arithmetic()), 0.0);
 }
 
 Estimate Exponentials::softmax(Index member) const {
     const Estimate numerator = term(member);
-    const Estimate quotient = numerator / total_.shared();
+    const Estimate quotient = numerator / divisor_;
     if (!quotient.error.isBounded() || !std::isfinite(quotient.value) || quotient.value == 0) {
         return quotient;
     }
@@ -27,12 +39,7 @@ Estimate Exponentials::softmax(Index member) const {
     const double ofOwnTerm = std::min(numerator.limit(), total_.limit()) * quotient.value / total_.reach();
     Error error = quotient.error;
     error.worst = std::max(error.worst - 2 * ofOwnTerm * share, 0.0);
-    // In place of the division, as exp(x - (peak + log(total))). Far from 0 that sum is too coarse to be used.
-    const model::Arithmetic& arithmetic = *quotient.arithmetic;
-    const double ofLongerArgument = 2.5 * arithmetic.steps.epsilon * std::log(total_.value);
-    const double byLogarithm = std::min(ofLogarithm_, 128 * arithmetic.steps.epsilon) + ofLongerArgument;
-    return quotient.withError(error +
-                              Error::upTo(std::max(byLogarithm - reciprocalError(arithmetic), 0.0) * quotient.value));
+    return quotient.withError(error + Error::upTo(ofLogarithm_ * quotient.value));
 }
 
 Estimate Exponentials::logSoftmax(Index member, const Estimate& logTotal) const {

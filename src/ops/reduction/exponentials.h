@@ -18,14 +18,20 @@ public:
 private:
     Estimate softmax(Index member) const;
     Estimate logSoftmax(Index member, const Estimate& logTotal) const;
-    Estimate term(Index member) const { return exp(x_[member] - peak_); }
+    Estimate term(Index member) const {
+        return member < std::ssize(firstTerms_) ? firstTerms_[member] : exp(x_[member] + lowering_);
+    }
 
     std::vector<Estimate> x_;
     /// The group's maximum, which is subtracted first. Any other number would do as well, so its error does not count.
     double peak_ = -INFINITY;
+    Estimate lowering_;
+    /// Each term is needed twice. Those of a very long group would take too much memory to keep.
+    std::vector<Estimate> firstTerms_;
     Estimate total_;
+    Estimate divisor_;
     Estimate logTotal_;
-    /// The errors of peak + log(total) that come on top of the total's own.
+    /// How much larger a relative error comes of taking exp(x - (peak + log(total))) in place of dividing.
     double ofLogarithm_ = 0;
 };
 
