@@ -108,6 +108,7 @@ def binary() -> Iterator[Workload]:
     tiny = Input([524288, 3])
     for variant, a, b in (
         ("float16", HALVES, HALVES),
+        ("uint8", BYTES, BYTES),
         ("int32", INTEGERS, INTEGERS),
         ("int64", ROWS.but(type="INT64"), ROWS.but(type="INT64")),
         ("a column", ROWS, ROWS.but(strides=[1, 0])),
@@ -117,6 +118,10 @@ def binary() -> Iterator[Workload]:
         ("per channel, 7x7", Input([16, 2048, 7, 7]), Input([16, 2048, 7, 7], strides=[0, 1, 0, 0])),
     ):
         yield pair("MULTIPLY", variant, torch.mul, a, b)
+    for variant, x in (("uint8", BYTES), ("int32", INTEGERS)):
+        yield pair("MAX", variant, torch.maximum, x, x)
+        limits = {"MinMaxDataType": x.type, "Min": 3, "Max": 50}
+        yield workload("ELEMENT_WISE_CLIP1", variant, lambda x: x.clamp(3, 50), Input=x, Output=x.output(), **limits)
     yield pair("DIVIDE", "int32", lambda a, b: a.div(b, rounding_mode="trunc"), INTEGERS, INTEGERS)
     for name, twin in COMPARISONS.items():
         yield pair(f"LOGICAL_{name}", "", twin, ROWS, ROWS, "UINT8")

@@ -120,6 +120,7 @@ def products() -> Iterator[Workload]:
         yield gemm(f"one row, {type.lower()}", 1, 4096, 4096, type)
     yield gemm("one row, not owned", 1, 4096, 4096, owned=False)
     yield gemm("one row, transposed, not owned", 1, 4096, 4096, owned=False, turned=True)
+    yield gemm("one column", 4096, 4096, 1)
     yield gemm("8 rows", 8, 4096, 4096)
     yield gemm("transposed, not owned", 256, 768, 768, owned=False, turned=True)
     heads = {"A": Input([8, 12, 128, 64]), "B": Input([8, 12, 128, 64]), "Output": Output([8, 12, 128, 128])}
@@ -168,6 +169,7 @@ def convolutions() -> Iterator[Workload]:
         "NHWC": nhwc,
         "float16": lambda sizes: Input(sizes, "FLOAT16"),
         "uint8": lambda sizes: Input(sizes, "UINT8"),
+        "uint8, NHWC": lambda sizes: nhwc(sizes, "UINT8"),
     }
     for kind, image in kinds.items():
         yield from convolution(f"3x3 {kind}", image([1, 128, 28, 28]), 128, 3)

@@ -127,6 +127,8 @@ def reductions() -> Iterator[Workload]:
     yield reduce("L2", "last axis", ROWS, [1])
     yield reduce("LOG_SUM_EXP", "last axis", ROWS, [1])
     yield reduce("SUM", "int32", INTEGERS, [1])
+    yield reduce("MAX", "int32", INTEGERS, [1])
+    yield reduce("AVERAGE", "middle axis", Input([16, 128, 768]), [1])
     yield reduce("SUM", "all", ROWS, [0, 1])
     yield reduce("SUM", "per channel", IMAGE, [0, 2, 3])
     yield reduce("AVERAGE", "NHWC planes", PIXELS, [2, 3])
