@@ -96,7 +96,10 @@ Groups::Groups(const Tensor& input, std::span<const Index> axes, Passes passes) 
     const Tensor firsts = arranged(input).groups;
     if (linesAreGroups_ && firsts.stride(-1) == 1) {
         const Index fitting = std::max(2 * largeTile / tileLength_ / shortestCrossLine, Index{1}) * shortestCrossLine;
-        const Index width = std::min({fitting, simd::widestSumsAsLines, firsts.size(-1), 8 * largeTile / tileLength_});
+        // The width changes no sum, so it may leave a batch for each thread.
+        const Index share = roundUp(ceilDivide(count_, currentSettings().threads), shortestCrossLine);
+        const Index width =
+            std::min({fitting, share, simd::widestSumsAsLines, firsts.size(-1), 8 * largeTile / tileLength_});
         linesAreGroups_ = width < shortestCrossLine;
         tileWidth_ = linesAreGroups_ ? std::max(tileWidth_, width) : width;
     }
