@@ -76,7 +76,7 @@ HWY_NOINLINE void multiplyLaneTiles(const Windows<T>& x, const Matrix<T>& weight
             tile.start(nullptr, 0, Sums::Start);
 #pragma GCC unroll 8
             for (Index i = 0; i < rows && destination != nullptr; ++i) {
-                prefetch(destination->data + destination->rowOffsets[row + i] + column, 2 * cacheLineBytes);
+                prefetchToWrite(destination->data + destination->rowOffsets[row + i] + column, 2 * cacheLineBytes);
             }
             const T* weight = weights.data + column;
             for (const Index offset : x.depthOffsets) {

@@ -26,6 +26,17 @@ HWY_INLINE void prefetchFar(const void* base, Index bytes) {
     __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<std::uintptr_t>(base) + bytes), 0, 2);
 }
 
+/// Likewise, for a line that will be written, and that another core may hold.
+HWY_INLINE void prefetchToWrite(const void* base, Index bytes) {
+    const std::uintptr_t address = reinterpret_cast<std::uintptr_t>(base) + bytes;
+#if HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3
+    // The builtin would fetch it only for reading, as these targets do not name the instruction.
+    asm volatile("prefetchw (%0)" : : "r"(address));
+#else
+    __builtin_prefetch(reinterpret_cast<const void*>(address), 1);
+#endif
+}
+
 /// Touches only `count` elements; the other lanes are 0.
 template <typename D, typename T>
 HWY_INLINE hn::Vec<D> loadFirst(D d, const T* values, Index count) {

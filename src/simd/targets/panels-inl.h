@@ -54,7 +54,7 @@ HWY_NOINLINE void multiplyTiles(TileColumn<T>& job, Index firstRow, Index tiles)
             a[i] = job.a.data + job.a.rowOffsets[row + i];
             // Where the sums of a later tile will go, or where they are.
             if (job.destination) {
-                prefetch(job.destination->data + job.destination->rowOffsets[row + i], job.destinationAhead);
+                prefetchToWrite(job.destination->data + job.destination->rowOffsets[row + i], job.destinationAhead);
             }
             if (job.start == Sums::Continue || !job.destination) {
                 prefetch(c, (rows + i) * job.c.stride * Index{sizeof(T)});
