@@ -116,7 +116,7 @@ std::vector<Meaning> meaningsOf(const std::string& name) {
     return meanings;
 }
 
-std::vector<Finding> search(std::string_view text) {
+std::vector<SearchHit> search(std::string_view text) {
     Strings words = wordsOf(upperCase(text));
     std::erase(words, "");
     const auto wordsIn = [&](const std::string& sentence) {
@@ -124,7 +124,7 @@ std::vector<Finding> search(std::string_view text) {
         return std::count_if(words.begin(), words.end(),
                              [&](const std::string& word) { return upper.find(word) != std::string::npos; });
     };
-    std::vector<Finding> findings;
+    std::vector<SearchHit> findings;
     for (const OperatorSchema& schema : allOperators()) {
         const Strings sentences = sentencesOf(schema);
         if (wordsIn(format::joined(sentences, " ")) == std::ssize(words)) {
@@ -133,7 +133,7 @@ std::vector<Finding> search(std::string_view text) {
         }
     }
     std::stable_sort(findings.begin(), findings.end(),
-                     [&](const Finding& a, const Finding& b) { return wordsIn(a.sentence) > wordsIn(b.sentence); });
+                     [&](const SearchHit& a, const SearchHit& b) { return wordsIn(a.sentence) > wordsIn(b.sentence); });
     return findings;
 }
 

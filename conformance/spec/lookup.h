@@ -17,13 +17,13 @@ struct Meaning {
 /// names the framework. Throws InvalidArgument, with the nearest names, when there is none.
 std::vector<Meaning> meaningsOf(const std::string& name);
 
-struct Finding {
+struct SearchHit {
     const OperatorSchema* schema;
     /// The sentence that holds most of the words.
     std::string sentence;
 };
 
 /// The operators whose names, fields and text hold all the words, in any letter case; the closest matches first.
-std::vector<Finding> search(std::string_view words);
+std::vector<SearchHit> search(std::string_view words);
 
 } // namespace dmlref::conformance

@@ -30,7 +30,7 @@ std::string otherMeanings(const std::string& name) {
 std::string findingsFor(const std::string& words, bool asJson) {
     std::vector<Strings> rows = {{"operator", "text"}};
     Strings objects;
-    for (const Finding& finding : search(words)) {
+    for (const SearchHit& finding : search(words)) {
         rows.push_back({finding.schema->name, finding.sentence});
         objects.push_back(
             format::JsonObject().addText("name", finding.schema->name).addText("text", finding.sentence).text());
