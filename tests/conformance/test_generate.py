@@ -7,7 +7,7 @@ from harness import CommandTest
 
 # Of the files of seed 1, joined in the order of their names. A change to a recipe, or to the types and ranks of the
 # operator table, changes it. A change of compiler or platform must not.
-SEED_1_SHA256 = "285378bbd04175c69f7eed048abe5c1edbef38a62047e29e1180f1d75653a3e3"
+SEED_1_SHA256 = "3391cef12040306234c797a122c1ae1f3bbc39cde0558bb6e2de787038ba0044"
 
 
 class GenerateTest(CommandTest):
@@ -31,6 +31,11 @@ class GenerateTest(CommandTest):
     def test_another_seed_passes_on_the_baseline_target(self):
         self.dmlref("generate", "--quick", "--seed", 2**64 - 1, "--out", "suite", "--elements", 256)
         self.assert_all_pass("suite", DMLREF_SIMD="SCALAR")
+
+    def test_no_sine_rests_on_the_rounding_of_a_huge_argument(self):
+        for seed in range(1, 31):
+            self.dmlref("generate", "--quick", "--seed", seed, "--out", "suite", "--operator", "ELEMENT_WISE_SIN")
+        self.assert_all_pass("suite", DMLREF_PRECISION="fast")
 
     def test_an_operator_gets_the_same_cases_alone_and_with_others(self):
         self.dmlref("generate", "--quick", "--out", "one", "--operator", "gemm")

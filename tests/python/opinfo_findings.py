@@ -15,7 +15,7 @@ FINDINGS = [
     # opinfo.py gives these two statuses only where a verdict bears them out.
     Finding("the kernel computes in its narrow type, and passes once that is declared", "narrow", ["*"]),
     Finding("a true value overflows its type, as after a division by 0", "overflow", ["*"]),
-    Finding("autograd divides by the input, but shows a tracer products alone", "fail", ["cumprod * backward"]),
+    Finding("autograd divides by the input, but shows a tracer products alone", "fail", ["*cumprod * backward", "masked.prod float16 backward"]),
     Finding(
         "saved statistics have another type or shape than PyTorch's own meta kernel says",
         "error",
@@ -24,7 +24,7 @@ FINDINGS = [
     Finding(
         "the gradient of a group of one or two elements is about 0, and what remains is cancellation",
         "fail inconclusive",
-        ["*layer_norm * backward", "*batch_norm *16 backward"],
+        ["*layer_norm * backward", "*batch_norm *16 backward", "group_norm *16 backward"],
     ),
     Finding(
         "the gradient of a norm is a difference that cancels, or has a pole, at the precision of a narrow type",

@@ -193,6 +193,11 @@ void elementwiseRecipe(Draft& draft) {
     if (draft.hasField("ScaleBias") && (!isFloat(type) || type == DataType::Float64)) {
         draft.setPresent("ScaleBias", false);
     }
+    // Rounding a huge argument leaves nothing of a periodic function, so a sound backend would be inconclusive.
+    const bool isPeriodic = draft.is(ElementWiseSin) || draft.is(ElementWiseCos) || draft.is(ElementWiseTan);
+    if (isPeriodic && draft.has("ScaleBias")) {
+        draft.specials.extremes = false;
+    }
     if (draft.plan != nullptr) {
         keepWithinDomain(draft);
     }
