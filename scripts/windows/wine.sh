@@ -12,4 +12,7 @@ prepare_wine() {
   export WINEPREFIX=$cache/wine WINEDEBUG=${WINEDEBUG:--all}
   export WINEDLLOVERRIDES='mscoree,mshtml,winedbg.exe,winemenubuilder.exe=;d3d12,dxgi,dxcore,directml=n,b'
   cached "$WINEPREFIX" create_wine_prefix
+  # Debian's server leaves with its last program, and one that starts just then fails. So it stays for a while.
+  wineserver --wait
+  wineserver --persistent=5 >/dev/null 2>&1
 }
