@@ -15,7 +15,11 @@ FINDINGS = [
     # opinfo.py gives these two statuses only where a verdict bears them out.
     Finding("the kernel computes in its narrow type, and passes once that is declared", "narrow", ["*"]),
     Finding("a true value overflows its type, as after a division by 0", "overflow", ["*"]),
-    Finding("autograd divides by the input, but shows a tracer products alone", "fail", ["*cumprod * backward", "masked.prod float16 backward"]),
+    Finding(
+        "autograd divides by the input, but shows a tracer products alone",
+        "fail",
+        ["*cumprod * backward", "masked.prod float16 backward"],
+    ),
     Finding(
         "saved statistics have another type or shape than PyTorch's own meta kernel says",
         "error",
