@@ -125,7 +125,7 @@ std::string samplingCell(Subject& subject, DataType type) {
 
 constexpr std::pair<const char*, std::string (*)(Subject&, DataType)> algorithms[] = {
     {"CONVOLUTION 3x3, 32 channels", convolutionCell<ConvolutionShape{6, 32, 32, 16, 3}>},
-    {"CONVOLUTION 3x3, 256 channels", convolutionCell<ConvolutionShape{1, 256, 64, 8, 3}>},
+    {"CONVOLUTION 3x3, 256 channels", convolutionCell<summingConvolution(3)>},
     {"CONVOLUTION 5x5, 256 channels", convolutionCell<ConvolutionShape{1, 256, 32, 16, 5}>},
     {"transposed convolution", transposedCell},
     {"cumulative product", runningProductCell},

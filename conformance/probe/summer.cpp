@@ -110,11 +110,6 @@ Summer matrixProduct(const ProductTypes& types, Index width, Index length) {
             .isMatrixProduct = true};
 }
 
-ConvolutionShape summingConvolution(Index side) {
-    static_assert(usualWidth == Index{8} * 8);
-    return {.images = 1, .channels = usualLength, .filters = usualWidth, .imageSide = 8, .filterSide = side};
-}
-
 Experiment convolutionOf(const ProductTypes& types, const ConvolutionShape& shape) {
     const auto [images, channels, filters, imageSide, filterSide] = shape;
     return {Convolution,
@@ -128,6 +123,9 @@ Experiment convolutionOf(const ProductTypes& types, const ConvolutionShape& shap
 }
 
 Summer convolution(const ProductTypes& types, Index side) {
+    constexpr ConvolutionShape shape = summingConvolution(1);
+    static_assert(shape.channels == usualLength && shape.filters == usualWidth &&
+                  shape.imageSide * shape.imageSide == usualWidth);
     const Index taps = side * side;
     return {.label = fmt::format("CONVOLUTION {0}x{0}", side),
             .scope = {{Convolution}, types.a},

@@ -78,7 +78,10 @@ struct ConvolutionShape {
 };
 
 /// The shape of `convolution`.
-ConvolutionShape summingConvolution(Index side);
+constexpr ConvolutionShape summingConvolution(Index side) {
+    return {.images = 1, .channels = 256, .filters = 64, .imageSide = 8, .filterSide = side};
+}
+
 Experiment convolutionOf(const ProductTypes& types, const ConvolutionShape& shape);
 
 } // namespace dmlref::probe

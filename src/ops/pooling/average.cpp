@@ -1,4 +1,5 @@
 // Both versions of AVERAGE_POOLING, its gradient and its quantized form.
+#include "model/estimate.h"
 #include "ops/pooling/pooling.h"
 #include "ops/reduction/batch.h"
 #include "ops/rules.h"
@@ -98,9 +99,7 @@ void average(const Pooling& pooling, bool includePadding) {
             return sums /= divisors<Real>(windows, box, false);
         }
         const Real taps = divisors<Real>(windows, {box.start, Dims::filled(windows.rank(), 1)}, true)[0];
-        int exponent = 0;
-        const bool isPowerOfTwo = std::frexp(taps, &exponent) == Real{0.5};
-        isPowerOfTwo ? sums *= 1 / taps : sums /= taps;
+        model::isPowerOfTwo(taps) ? sums *= 1 / taps : sums /= taps;
     });
     markUndefinedDivisors(pooling, includePadding);
 }

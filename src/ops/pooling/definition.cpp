@@ -129,7 +129,7 @@ void averagePoolingGradient(const AveragePoolingGrad& op, const Bounding& on) {
         });
         // A kernel that goes axis by axis sums along one before it divides along the next.
         const bool overflows = std::isfinite(undivided) && undivided > float32.largest;
-        return overflows ? Estimate{sum.value, Error::unbounded(), sum.arithmetic} : sum;
+        return overflows ? sum.unbounded() : sum;
     });
 }
 
