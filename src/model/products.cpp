@@ -1,5 +1,6 @@
 #include "model/products.h"
 
+#include "simd/lanes.h"
 #include "simd/product.h"
 #include "simd/tile.h"
 
@@ -92,28 +93,52 @@ void Lines::finish(const Arithmetic& arithmetic) {
     }
 }
 
-ProductSums::ProductSums(const Lines& left, const Lines& right, const Arithmetic& arithmetic, Depth depth,
-                         const Dims& strides)
-    : left_(left), right_(right), arithmetic_(arithmetic), depth_(depth), strides_(strides),
-      sums_(multiplyLines(left.values_, right.values_)), squares_(multiplyLines(left.squares_, right.squares_)) {
-    const auto narrowestSpan = [](const Lines& lines) {
-        double span = INFINITY;
-        for (const Lines::Facts& facts : lines.facts_) {
-            span = facts.nonzeros > 0 ? std::fmin(span, facts.largest / facts.grain) : span;
-        }
-        return span;
+double Lines::narrowestSpan() const {
+    double span = INFINITY;
+    for (const Facts& facts : facts_) {
+        span = facts.nonzeros > 0 ? std::fmin(span, facts.largest / facts.grain) : span;
+    }
+    return span;
+}
+
+ProductFloors::ProductFloors(const Lines& left, const Lines& right, const Arithmetic& arithmetic, double scale)
+    : left_(left), rightNonzeros_(right.count()), squares_(multiplyLines(left.squares_, right.squares_)),
+      scale_(scale) {
+    const bool mayBeExact = left.narrowestSpan() * right.narrowestSpan() <= exactSpan;
+    unit_ = mayBeExact || arithmetic.joinsRuns ? 0 : arithmetic.productAccumulator.unit();
+    for (Index line = 0; line < right.count(); ++line) {
+        rightNonzeros_[line] = right.facts_[line].nonzeros;
+    }
+}
+
+void ProductFloors::convert(Index row, Block<double> values) const {
+    const auto floorOf = [nonzeros = left_.facts_[row].nonzeros, scale = scale_,
+                          unit = unit_](double value, double otherNonzeros, double squares) {
+        const double floor = unit * floorOfAdding(std::min(nonzeros, otherNonzeros), value, scale * scale * squares);
+        return scale * squares != 0 && floor < INFINITY ? floor : 0;
     };
-    if (narrowestSpan(left) * narrowestSpan(right) <= exactSpan) {
+    simd::transform(floorOf, values, Block<double>(rightNonzeros_), squares_.row(row));
+}
+
+ProductSums::Plane::Plane(const Matrix<double>& a, const Matrix<double>& b, bool areFewWanted)
+    : a_(a), b_(b), all_(areFewWanted ? std::nullopt : std::optional(multiplyLines(a, b))) {}
+
+ProductSums::ProductSums(const Lines& left, const Lines& right, const Arithmetic& arithmetic, Depth depth,
+                         const Dims& strides, bool areFewWanted)
+    : left_(left), right_(right), arithmetic_(arithmetic), depth_(depth), strides_(strides),
+      sums_(left.values_, right.values_, areFewWanted), squares_(left.squares_, right.squares_, areFewWanted) {
+    if (left.narrowestSpan() * right.narrowestSpan() <= exactSpan) {
         magnitudes_ = multiplyLines(magnitudesOf(left.values_), magnitudesOf(right.values_));
     }
     if (const auto& errors = left.errors_) {
-        inherited_.push_back({multiplyLines(errors->upward, right.values_),
-                              multiplyLines(errors->outward, right.values_),
-                              multiplyLines(errors->variance, right.squares_)});
+        inherited_.push_back({{errors->upward, right.values_, areFewWanted},
+                              {errors->outward, right.values_, areFewWanted},
+                              {errors->variance, right.squares_, areFewWanted}});
     }
     if (const auto& errors = right.errors_) {
-        inherited_.push_back({multiplyLines(left.values_, errors->upward), multiplyLines(left.values_, errors->outward),
-                              multiplyLines(left.squares_, errors->variance)});
+        inherited_.push_back({{left.values_, errors->upward, areFewWanted},
+                              {left.values_, errors->outward, areFewWanted},
+                              {left.squares_, errors->variance, areFewWanted}});
     }
 }
 
@@ -127,8 +152,8 @@ Terms ProductSums::termsAt(Index row, Index column, double addend) const {
     const Lines::Facts& a = left_.facts_[row];
     const Lines::Facts& b = right_.facts_[column];
     Terms terms{.count = std::min(a.nonzeros, b.nonzeros),
-                .sum = sums_.row(row)[column],
-                .squares = squares_.row(row)[column],
+                .sum = sums_.at(row, column),
+                .squares = squares_.at(row, column),
                 .grain = 0,
                 .areProducts = true};
     terms.magnitude = std::sqrt(terms.count * terms.squares); // Cauchy and Schwarz
@@ -152,10 +177,9 @@ Terms ProductSums::termsAt(Index row, Index column, double addend) const {
 
 Error ProductSums::inheritedAt(Index row, Index column, double repeats) const {
     Error error;
-    for (const Lines::ErrorPlanes& planes : inherited_) {
-        const double bias =
-            std::max(std::abs(planes.upward.row(row)[column]), std::abs(planes.outward.row(row)[column]));
-        const double deviation = std::sqrt(planes.variance.row(row)[column] * (1 + repeats));
+    for (const InheritedPlanes& planes : inherited_) {
+        const double bias = std::max(std::abs(planes.upward.at(row, column)), std::abs(planes.outward.at(row, column)));
+        const double deviation = std::sqrt(planes.variance.at(row, column) * (1 + repeats));
         error += {bias + deviationsAllowed * deviation, bias, deviation};
     }
     return error;

@@ -22,6 +22,7 @@ public:
     void finish(const Arithmetic& arithmetic);
 
 private:
+    friend class ProductFloors;
     friend class ProductSums;
 
     struct Facts {
@@ -40,6 +41,9 @@ private:
         simd::ScratchMatrix<double> outward;
         simd::ScratchMatrix<double> variance;
     };
+
+    /// The least ratio of a line's largest value to its grain.
+    double narrowestSpan() const;
 
     simd::ScratchMatrix<double> values_;
     simd::ScratchMatrix<double> squares_;
@@ -61,15 +65,33 @@ struct Epilogue {
 /// Each line of `left` times each line of `right`.
 class ProductSums {
 public:
-    /// `strides` are those of the axes along a line. The arguments must outlive this.
+    /// `strides` are those of the axes along a line. With `areFewWanted`, each sum is worked out when it is asked for.
+    /// The arguments must outlive this.
     ProductSums(const Lines& left, const Lines& right, const Arithmetic& arithmetic, Depth depth,
-                const Dims& strides = {});
+                const Dims& strides = {}, bool areFewWanted = false);
 
     /// scale * sum(left[row] * right[column]) + addend
     Estimate at(Index row, Index column, const Epilogue& epilogue = {}) const;
 
 private:
-    using Plane = simd::ScratchMatrix<double>;
+    class Plane {
+    public:
+        Plane(const simd::Matrix<double>& a, const simd::Matrix<double>& b, bool areFewWanted);
+        double at(Index row, Index column) const {
+            return all_ ? all_->row(row)[column] : simd::dot(a_.row(row), b_.row(column));
+        }
+
+    private:
+        simd::Matrix<double> a_;
+        simd::Matrix<double> b_;
+        std::optional<simd::ScratchMatrix<double>> all_;
+    };
+
+    struct InheritedPlanes {
+        Plane upward;
+        Plane outward;
+        Plane variance;
+    };
 
     /// How many times their grain the products of two lines can be.
     double spanOf(Index row, Index column) const;
@@ -84,9 +106,25 @@ private:
     Dims strides_;
     Plane sums_;
     Plane squares_;
-    std::optional<Plane> magnitudes_;
+    std::optional<simd::ScratchMatrix<double>> magnitudes_;
     /// For each factor that has errors.
-    std::vector<Lines::ErrorPlanes> inherited_;
+    std::vector<InheritedPlanes> inherited_;
+};
+
+/// Lower bounds on the limits of ProductSums, a row at a time.
+class ProductFloors {
+public:
+    ProductFloors(const Lines& left, const Lines& right, const Arithmetic& arithmetic, double scale);
+
+    /// Takes the true values of a row, scaled and with their addends, and leaves their floors.
+    void convert(Index row, simd::Block<double> values) const;
+
+private:
+    const Lines& left_;
+    simd::Scratch<double> rightNonzeros_;
+    simd::ScratchMatrix<double> squares_;
+    double scale_;
+    double unit_;
 };
 
 /// Each line of a times each line of b.

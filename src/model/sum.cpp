@@ -3,11 +3,6 @@
 namespace dmlref::model {
 namespace {
 
-/// In a random order, as with atomics, partial sums stray from their straight line as a Brownian bridge does: their
-/// mean square is V / 6, where V is the terms' sum of squares about their mean. Some orders stray much further, and it
-/// takes 4.8 times that mean for six deviations to be as rare as they are for a normal distribution.
-constexpr double strayingShare = 4.8 / 6;
-
 /// A bridge passes this many times sqrt(V) once in 10^13 orders.
 constexpr double strayingPeak = 4;
 

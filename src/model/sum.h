@@ -9,8 +9,14 @@
 
 namespace dmlref::model {
 
-/// How closely sums are studied. Orders only ever add to a limit, so what passes on moments alone passes in full.
-enum class Depth { Moments, Orders };
+/// How closely sums are studied. Each depth only ever adds to a limit, so what passes at one passes in full. Floors are
+/// lower bounds that cost next to nothing; few definitions have them.
+enum class Depth { Floors, Moments, Orders };
+
+/// In a random order, as with atomics, partial sums stray from their straight line as a Brownian bridge does: their
+/// mean square is V / 6, where V is the terms' sum of squares about their mean. Some orders stray much further, and it
+/// takes 4.8 times that mean for six deviations to be as rare as they are for a normal distribution.
+inline constexpr double strayingShare = 4.8 / 6;
 
 /// The largest power of two of which x is a whole multiple; infinite for 0.
 double grainOf(double x);
@@ -43,6 +49,14 @@ struct Terms {
     /// scale * sum. A backend may apply the scale to each term instead.
     Estimate total(const Arithmetic& arithmetic, double scale = 1) const;
 };
+
+/// No more than the limit that Terms::total gives `count` or more products that round, in units of their accumulator.
+/// An addend may count in `sum` without counting in `squares`.
+inline double floorOfAdding(double count, double sum, double squares) {
+    const double partialSquares = std::max(count - 2, 0.0) * (sum * sum / 3 + strayingShare * squares);
+    const double worst = std::max(count - 1, 0.0) * (std::sqrt(count * squares) + std::abs(sum)) / 2;
+    return std::min(worst, deviationsAllowed * std::sqrt(partialSquares / 3));
+}
 
 /// Adds up errors that come from different roundings. Their biases may all go up, or all go outward.
 class InheritedErrors {

@@ -61,6 +61,10 @@ Work workOf(const OperatorDesc& desc) {
     return desc.type() == OperatorType::ElementWiseIdentity ? Work::Moves : Definitions::of(desc.type()).work;
 }
 
+bool hasFloors(const OperatorDesc& desc) {
+    return Definitions::of(desc.type()).hasFloors && desc["FusedActivation"].activations.empty();
+}
+
 bool scattersRoundings(const OperatorDesc& desc) {
     const auto has = [&](const char* field) {
         return desc.schema->indexOf(field) >= 0 && !(desc[field].tensors.empty() && desc[field].numbers.empty());

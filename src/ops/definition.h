@@ -28,6 +28,8 @@ struct Definition {
     std::function<void(const Arguments&, const Bounding&)> bound;
     /// Whether it is a matrix product, or has one.
     bool multipliesMatrices = false;
+    /// Whether `bound` serves Depth::Floors, for a desc without a fused activation.
+    bool hasFloors = false;
     /// What scattersRoundings says where the desc adds no offset.
     bool scatters = false;
     /// Whether it works on the stored bits of floats.
@@ -61,6 +63,9 @@ private:
 
 /// That of the definition, unless the desc makes the operator do more or less.
 Work workOf(const OperatorDesc& desc);
+
+/// Whether the definition's `bound` may be called at Depth::Floors.
+bool hasFloors(const OperatorDesc& desc);
 
 /// Whether each result lies anywhere between the numbers of a narrow type, as a product does. A sum with an offset does
 /// not, nor need whatever only converts or chooses its input.

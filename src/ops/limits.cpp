@@ -11,6 +11,16 @@ namespace dmlref::ops {
 using model::Error;
 using model::Estimate;
 
+Index countMarks(std::span<const std::uint8_t> marks) {
+    Index count = 0;
+    std::size_t i = 0;
+    for (std::uint64_t eight = 0; i + sizeof eight <= marks.size(); i += sizeof eight) {
+        std::memcpy(&eight, &marks[i], sizeof eight);
+        count += static_cast<Index>(eight * 0x0101'0101'0101'0101 >> 56);
+    }
+    return count + std::count(marks.begin() + static_cast<Index>(i), marks.end(), 1);
+}
+
 Limits::Limits(DataType type, const Dims& sizes, DataType storage)
     : count_(sizes.product()), values_(roundUp(bytesOf(storage, count_), 8)), undefined_(count_), wanted_(count_),
       errors_(count_) {
@@ -33,6 +43,10 @@ void Limits::wantNone() {
 Index Limits::searchWanted(Index i, Index end) const {
     const void* found = std::memchr(wanted_.data() + i, 1, static_cast<std::size_t>(end - i));
     return found == nullptr ? end : static_cast<const std::uint8_t*>(found) - wanted_.data();
+}
+
+Index Limits::wantedAmong(Index first, Index count) const {
+    return countMarks({wanted_.data() + first, static_cast<std::size_t>(count)});
 }
 
 bool Limits::wantsAnyOf(const Tensor& part) const {
@@ -104,6 +118,14 @@ void Limits::defineRow(const Tensor& part, FunctionRef<Estimate(Index)> formula,
     const double difference = std::abs(estimate.value - exact);
     if (areNumbers && difference > 0x1p-10 * estimate.limit() + 0x1p-40 * std::abs(exact) && !isUndefined(i)) {
         ++disagreements_;
+    }
+}
+
+void Limits::setFloors(Index first, std::span<const double> floors) {
+    for (Index k = 0; k < std::ssize(floors); ++k) {
+        if (isWanted(first + k)) {
+            errors_[first + k] = PackedError::upTo(floors[k]);
+        }
     }
 }
 

@@ -34,6 +34,14 @@ public:
         : worst_(packed(error.limit())), systematic_(packed(error.systematic)), deviation_(packed(error.deviation)),
           proportional_(packed(error.proportional)) {}
 
+    static PackedError upTo(double size) {
+        PackedError error{};
+        error.worst_ = error.systematic_ = packed(size);
+        return error;
+    }
+
+    /// That of the unpacked error, or a little more.
+    double limit() const { return sizeOf(worst_); }
     model::Error unpacked() const {
         const model::Error error{sizeOf(worst_), sizeOf(systematic_), sizeOf(deviation_), sizeOf(proportional_)};
         return error.isBounded() ? error : model::Error::unbounded();
@@ -72,6 +80,9 @@ private:
     };
     std::unique_ptr<T, Free> memory_;
 };
+
+/// Each mark is 0 or 1.
+Index countMarks(std::span<const std::uint8_t> marks);
 
 /// Values that are legal although no error reaches them: the other side of a tie, say. Two NaNs stand for NaN.
 struct Alternative {
@@ -121,6 +132,7 @@ public:
     Index nextWanted(Index i, Index end) const { return i >= end ? end : isWanted(i) ? i : searchWanted(i, end); }
     bool wantsAny(Index first, Index count) const { return nextWanted(first, first + count) < first + count; }
     bool wantsAny() const { return wantsAny(0, count_); }
+    Index wantedAmong(Index first, Index count) const;
     /// `part` is a view of exact().
     bool wantsAnyOf(const Tensor& part) const;
 
@@ -139,6 +151,8 @@ public:
     /// Also makes any value legal where the formula and the kernel disagree about an infinity or a NaN.
     void set(Index i, const model::Estimate& estimate);
     void set(Index i, const model::Error& error) { errors_[i] = PackedError(error); }
+    /// Gives each wanted element from `first` on any error up to its floor.
+    void setFloors(Index first, std::span<const double> floors);
     void allow(Index i, const Alternative& alternative);
     /// For an integer output: any rounding of what the estimate allows.
     void allowAnyRounding(Index i, const model::Estimate& estimate);

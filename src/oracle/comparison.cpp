@@ -107,7 +107,7 @@ Index Comparison::wantDiffering() {
         return 0;
     }
     limits_.wantMarked(differs_.data());
-    Index wanted = std::count(differs_.data(), differs_.data() + count(), 1);
+    Index wanted = ops::countMarks({differs_.data(), static_cast<std::size_t>(count())});
     for (const Index i : sample_) {
         limits_.dropWanted(i);
         wanted -= differs_[i];
@@ -115,12 +115,43 @@ Index Comparison::wantDiffering() {
     return wanted;
 }
 
-void Comparison::forEachOffBy(double least, FunctionRef<void(Index)> body) const {
-    for (Index i = 0; i < std::ssize(ratios_); ++i) {
-        if (!(std::abs(actualAt(i) - exactAt(i)) < least) && differs_[i] != 0) {
-            body(i);
-        }
+void Comparison::forEachDistances(Index begin, Index end, FunctionRef<void(Index, Block<double>)> body) const {
+    double actual[blockLength];
+    double exact[blockLength];
+    for (Index first = begin; first < end; first += blockLength) {
+        const Block<double> distances(actual, std::min(blockLength, end - first));
+        simd::read(actual_, first, distances);
+        simd::read(limits_.exact(), first, Block<double>(exact, distances.size()));
+        distances -= Block<double>(exact, distances.size());
+        simd::apply(simd::Unary::Abs, distances);
+        body(first, distances);
     }
+}
+
+void Comparison::forEachOffBy(double least, FunctionRef<void(Index)> body) const {
+    forEachDistances(0, std::ssize(ratios_), [&](Index first, Block<double> distances) {
+        for (Index k = 0; k < distances.size(); ++k) {
+            if (!(distances[k] < least) && differs_[first + k] != 0) {
+                body(first + k);
+            }
+        }
+    });
+}
+
+void Comparison::settleByFloors() {
+    // Below the worst by more than the roundings of floors and ratios.
+    const double harmless = std::min(ratioAt(worst_), 1.0) * (1 - 0x1p-10);
+    parallelFor(std::ssize(ratios_), 2, [&](Index begin, Index end) {
+        forEachDistances(begin, end, [&](Index first, Block<double> distances) {
+            for (Index i = first; i < first + distances.size(); ++i) {
+                const double ratio = distances[i - first] / limits_.errors()[i].limit();
+                if (limits_.isWanted(i) && ratio < harmless) {
+                    ratios_[i] = static_cast<float>(ratio);
+                    limits_.dropWanted(i);
+                }
+            }
+        });
+    });
 }
 
 Index Comparison::wantFailing() {

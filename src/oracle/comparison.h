@@ -3,6 +3,7 @@
 
 #include "oracle/intermediate.h"
 #include "oracle/verdict.h"
+#include "simd/block.h"
 
 namespace dmlref::oracle {
 
@@ -46,6 +47,9 @@ public:
     /// how many.
     Index wantDiffering();
     Index wantFailing();
+    /// Once the floors of the wanted elements are set: no longer asks for the limits of those that can then neither
+    /// fail nor be the worst. Their ratios are those to their floors.
+    void settleByFloors();
     /// Sets the ratios of the elements whose limits were wanted, and are now set.
     void rate();
 
@@ -65,6 +69,8 @@ public:
 private:
     void findDiffering();
     void findWorst();
+    /// Calls `body(first, |actual - exact|)` on blocks that cover a range.
+    void forEachDistances(Index begin, Index end, FunctionRef<void(Index, simd::Block<double>)> body) const;
     double limitAt(Index i, const Miss& miss) const;
     double errorOverBound(Index i) const;
     ElementFacts factsAt(Index i) const;

@@ -174,6 +174,10 @@ void Dispatch::bound(model::Depth depth) {
     if (!wantsAny) {
         return;
     }
+    const ops::Definition& definition = ops::Definitions::of(desc_.type());
+    if (depth == model::Depth::Floors) {
+        return definition.bound(op_.bind(memory_, memoryOf(outputs_)), on);
+    }
     std::vector<Index> uncertain;
     for (Index slot = 0; slot < std::ssize(inputs_); ++slot) {
         if (inputs_[slot].errors() != nullptr) {
@@ -187,7 +191,6 @@ void Dispatch::bound(model::Depth depth) {
             output->forgetWanted();
         }
     }
-    const ops::Definition& definition = ops::Definitions::of(desc_.type());
     const bool isPlainMove = work_ == Work::Moves && definition.work != Work::Moves;
     if (definition.bound && !isPlainMove) {
         const std::vector<Memory> results = memoryOf(outputs_);

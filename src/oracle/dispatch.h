@@ -24,7 +24,7 @@ public:
 
     void allow(model::Allowances allowances);
 
-    /// Sets the limits of the wanted elements.
+    /// Sets the limits of the wanted elements. Depth::Floors is only for a desc that ops::hasFloors.
     void bound(model::Depth depth);
 
     /// Whether any limit so far is an estimate.

@@ -26,6 +26,10 @@ void Examination::rate(Depth depth, FunctionRef<void(Comparison&)> want) {
         output.limits().wantNone();
     }
     std::for_each(outputs_.begin(), outputs_.end(), want);
+    rateWanted(depth);
+}
+
+void Examination::rateWanted(Depth depth) {
     limits_.bound(depth);
     for (Comparison& output : outputs_) {
         output.rate();
@@ -93,7 +97,15 @@ void Examination::rateRest() {
         isCertain = isCertain || failing > 0 || output.failsAsAWhole();
     }
     Index suspects = 0;
-    rate(Depth::Moments, [&](Comparison& output) { suspects += output.wantDiffering(); });
+    for (Comparison& output : outputs_) {
+        output.limits().wantNone();
+        suspects += output.wantDiffering();
+    }
+    if (!isCertain && suspects > fullSample && limits_.hasFloors()) {
+        limits_.bound(Depth::Floors);
+        std::for_each(outputs_.begin(), outputs_.end(), std::mem_fn(&Comparison::settleByFloors));
+    }
+    rateWanted(Depth::Moments);
     if (suspects == 0 || !limits_.sums()) {
         return;
     }

@@ -32,6 +32,7 @@ public:
 private:
     /// Rates the elements that `want` asks for.
     void rate(model::Depth depth, FunctionRef<void(Comparison&)> want);
+    void rateWanted(model::Depth depth);
 
     /// Rates elements of the sample, and asks how their rows hang together.
     void rateInSample(model::Depth depth, FunctionRef<bool(const Comparison&, Index position)> isChosen);

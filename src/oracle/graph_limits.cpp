@@ -226,6 +226,11 @@ bool GraphLimits::endsInProducts() const {
     });
 }
 
+bool GraphLimits::hasFloors() const {
+    return std::all_of(last_.begin(), last_.end(),
+                       [&](const auto& entry) { return ops::hasFloors(*problem_.graph.nodes[entry.first].desc); });
+}
+
 void GraphLimits::bound(Depth depth) {
     for (const auto& entry : last_) {
         entry.second->bound(depth);

@@ -51,6 +51,8 @@ public:
     bool multipliesMatrices() const { return multipliesMatrices_; }
     /// Whether every output comes from a matrix product that is not recurrent.
     bool endsInProducts() const;
+    /// Whether `bound` serves Depth::Floors.
+    bool hasFloors() const;
     /// Arithmetic::askedAbout, for all limits so far.
     model::Allowances askedAbout() const { return askedAbout_; }
     /// Whether some sum may stall or overflow in a narrow accumulator.

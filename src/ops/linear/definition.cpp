@@ -14,18 +14,19 @@ namespace dmlref::ops {
 namespace {
 
 /// Alpha * A * B + Beta * C, for the wanted elements of `output`
-void affineProduct(const Gemm& op, const Limits& output, const Bounding& on,
+void affineProduct(const Gemm& op, Limits& output, const Bounding& on,
                    FunctionRef<void(Index, const Estimate&)> finish) {
     const Input c = on.inputOrZero(op.CTensor, output.sizes());
     const bool isVector = output.exact().size(-1) == 1 || output.exact().size(-2) == 1;
+    const auto finishSum = [&](Index i, Index, Index, SumWith sum) {
+        const Estimate addend = op.CTensor ? narrowed(op.Beta * c[coordinatesOf(i, output.sizes())]) : 0;
+        const Estimate y = sum({.scale = op.Alpha, .addend = addend, .storesProducts = isVector});
+        // BLAS skips what a factor of 0 multiplies; DirectML does not say.
+        const bool isOpen = std::isnan(y.value) && (op.Alpha == 0 || (op.CTensor && op.Beta == 0));
+        finish(i, isOpen ? y.unbounded() : y);
+    };
     multiplyWanted(on.input(transformed(op.ATensor, op.TransA)), on.input(transformed(op.BTensor, op.TransB)), {},
-                   output, on, [&](Index i, Index, Index, SumWith sum) {
-                       const Estimate addend = op.CTensor ? narrowed(op.Beta * c[coordinatesOf(i, output.sizes())]) : 0;
-                       const Estimate y = sum({.scale = op.Alpha, .addend = addend, .storesProducts = isVector});
-                       // BLAS skips what a factor of 0 multiplies; DirectML does not say.
-                       const bool isOpen = std::isnan(y.value) && (op.Alpha == 0 || (op.CTensor && op.Beta == 0));
-                       finish(i, isOpen ? y.unbounded() : y);
-                   });
+                   output, on, {finishSum, op.Alpha});
 }
 
 /// A softmax needs all products of a group.
@@ -75,18 +76,18 @@ void convolution(const Convolution& op, const Bounding& on) {
     const Index perEntry = output.count() / output.sizes()[0];
     std::once_flag filterIsChecked;
     bool filterIsFinite = true;
-    convolveWanted(ConvolutionShape::of(op), {op.Mode, op.Direction, op.OutputPadding}, {}, output, on,
-                   [&](Index i, Index channel, Index, SumWith sum) {
-                       const Estimate y = sum({.addend = bias.load(channel * bias.tensor.stride(1))});
-                       if (std::isnan(y.value)) {
-                           std::call_once(filterIsChecked, [&] { filterIsFinite = isFinite(op.FilterTensor); });
-                       }
-                       // Where padding meets an infinity or a NaN, a backend may or may not multiply the two.
-                       const Error error = std::isnan(y.value) && !filterIsFinite
-                                               ? Error::unbounded()
-                                               : independently(y.error, transforms.at(i / perEntry, channel));
-                       output.set(i, activation.fused(y.withError(error)));
-                   });
+    const auto finish = [&](Index i, Index channel, Index, SumWith sum) {
+        const Estimate y = sum({.addend = bias.load(channel * bias.tensor.stride(1))});
+        if (std::isnan(y.value)) {
+            std::call_once(filterIsChecked, [&] { filterIsFinite = isFinite(op.FilterTensor); });
+        }
+        // Where padding meets an infinity or a NaN, a backend may or may not multiply the two.
+        const Error error = std::isnan(y.value) && !filterIsFinite
+                                ? Error::unbounded()
+                                : independently(y.error, transforms.at(i / perEntry, channel));
+        output.set(i, activation.fused(y.withError(error)));
+    };
+    convolveWanted(ConvolutionShape::of(op), {op.Mode, op.Direction, op.OutputPadding}, {}, output, on, {finish});
 }
 
 } // namespace
@@ -95,8 +96,11 @@ void defineLinear(Definitions& definitions) {
     constexpr const char* accuracy =
         "A sum of products, in any order that does not look at the values; exact where every order is. Results of a "
         "narrow type may be narrowed before the bias and before the fused activation, through which the error carries.";
-    definitions.add<Gemm>(Work::Sums, accuracy, gemm).multipliesMatrices = true;
-    definitions.add<Convolution>(Work::Sums, accuracy, convolution).multipliesMatrices = true;
+    for (Definition* product : {&definitions.add<Gemm>(Work::Sums, accuracy, gemm),
+                                &definitions.add<Convolution>(Work::Sums, accuracy, convolution)}) {
+        product->multipliesMatrices = true;
+        product->hasFloors = true;
+    }
 }
 
 } // namespace dmlref::ops

@@ -24,11 +24,11 @@ struct Product {
     FunctionRef<void(Index firstColumn, Lines&)> readColumns;
 };
 
-void multiplyTile(const Product& product, const Box& tile, const Limits& output, const Bounding& on,
-                  FinishProduct finish) {
+void multiplyTile(const Product& product, const Box& tile, Limits& output, const Bounding& on, const ProductUse& use) {
     const auto positionOf = [&](Index row, Index column) { return product.first + row * product.columns + column; };
     const Index end = tile.start[1] + tile.sizes[1];
     std::vector<Index> rows;
+    Index wanted = 0;
     Index firstColumn = end;
     Index lastColumn = 0;
     for (Index row = tile.start[0]; row < tile.start[0] + tile.sizes[0]; ++row) {
@@ -36,6 +36,7 @@ void multiplyTile(const Product& product, const Box& tile, const Limits& output,
             output.nextWanted(positionOf(row, tile.start[1]), positionOf(row, end)) - positionOf(row, 0);
         if (first < end) {
             rows.push_back(row);
+            wanted += output.wantedAmong(positionOf(row, first), end - first);
             firstColumn = std::min(firstColumn, first);
             for (Index column = end - 1; column > lastColumn; --column) {
                 lastColumn = output.isWanted(positionOf(row, column)) ? column : lastColumn;
@@ -53,20 +54,32 @@ void multiplyTile(const Product& product, const Box& tile, const Limits& output,
     product.readColumns(firstColumn, right);
     left.finish(on.arithmetic());
     right.finish(on.arithmetic());
-    const model::ProductSums sums(left, right, on.arithmetic(), on.depth(), laneStridesOf(product.depth));
+    if (on.depth() == model::Depth::Floors) {
+        const model::ProductFloors floors(left, right, on.arithmetic(), use.scale);
+        const simd::Scratch<double> values(right.count());
+        for (Index line = 0; line < left.count(); ++line) {
+            simd::read(output.exact(), positionOf(rows[line], firstColumn), values);
+            floors.convert(line, values);
+            output.setFloors(positionOf(rows[line], firstColumn), values);
+        }
+        return;
+    }
+    const model::ProductSums sums(left, right, on.arithmetic(), on.depth(), laneStridesOf(product.depth),
+                                  6 * wanted < left.count() * right.count());
     const Index costPerSum = on.depth() == model::Depth::Orders ? left.length() : 1;
     parallelForEach(left.count(), costPerSum * right.count(), [&](Index line) {
         for (Index column = firstColumn; column <= lastColumn; ++column) {
             if (const Index i = positionOf(rows[line], column); output.isWanted(i)) {
                 model::throwIfStopped();
-                finish(i, rows[line], column,
-                       [&](const model::Epilogue& epilogue) { return sums.at(line, column - firstColumn, epilogue); });
+                use.finish(i, rows[line], column, [&](const model::Epilogue& epilogue) {
+                    return sums.at(line, column - firstColumn, epilogue);
+                });
             }
         }
     });
 }
 
-void multiply(const Product& product, const Limits& output, const Bounding& on, FinishProduct finish) {
+void multiply(const Product& product, Limits& output, const Bounding& on, const ProductUse& use) {
     if (!output.wantsAny(product.first, product.rows * product.columns)) {
         return;
     }
@@ -75,7 +88,7 @@ void multiply(const Product& product, const Limits& output, const Bounding& on, 
     const Index side = std::clamp<Index>((1 << 20) / depth, 1, 256);
     const Dims tile{std::min(side, product.rows), std::min(side, product.columns)};
     parallelForTiles({product.rows, product.columns}, tile, tile.product() * (depth + 64),
-                     [&](const Box& box) { multiplyTile(product, box, output, on, finish); });
+                     [&](const Box& box) { multiplyTile(product, box, output, on, use); });
 }
 
 /// Which input element each tap of a convolution reads, along one spatial axis.
@@ -152,8 +165,8 @@ void readLines(const Input& input, Lines& lines, Index first) {
     }
 }
 
-void multiplyWanted(const Input& a, const Input& b, const ZeroPoints& zeroPoints, const Limits& output,
-                    const Bounding& on, FinishProduct finish) {
+void multiplyWanted(const Input& a, const Input& b, const ZeroPoints& zeroPoints, Limits& output, const Bounding& on,
+                    const ProductUse& use) {
     const Index rows = a.tensor.size(-2);
     const Index columns = b.tensor.size(-1);
     const Dims batches = a.tensor.sizes.first(a.tensor.rank() - 2);
@@ -169,13 +182,12 @@ void multiplyWanted(const Input& a, const Input& b, const ZeroPoints& zeroPoints
                 subtract(zeroPoints.right, first + line, lines.values().row(line));
             }
         };
-        multiply({index * rows * columns, rows, columns, {a.tensor.size(-1)}, readRow, readColumns}, output, on,
-                 finish);
+        multiply({index * rows * columns, rows, columns, {a.tensor.size(-1)}, readRow, readColumns}, output, on, use);
     });
 }
 
 void convolveWanted(const ConvolutionShape& shape, const ConvolutionKind& kind, const ZeroPoints& zeroPoints,
-                    const Limits& output, const Bounding& on, FinishProduct finish) {
+                    Limits& output, const Bounding& on, const ProductUse& use) {
     const bool isBackward = kind.direction == ConvolutionDirection::Backward;
     const Input input = on.input(shape.input.split(1, shape.input.size(1) / shape.groups));
     const Input filter = on.input(shape.filter);
@@ -206,11 +218,12 @@ void convolveWanted(const ConvolutionShape& shape, const ConvolutionKind& kind, 
                 readPatch(image, axes, position, inputZeroPoint, lines, line);
             }
         };
+        const auto finish = [&](Index i, Index channel, Index position, SumWith sum) {
+            use.finish(i, group * channels + channel, position, sum);
+        };
         multiply({index * channels * plane.product(), channels, plane.product(), weights.sizes.from(2), readRow,
                   readColumns},
-                 output, on, [&](Index i, Index channel, Index position, SumWith sum) {
-                     finish(i, group * channels + channel, position, sum);
-                 });
+                 output, on, {finish, use.scale});
     });
 }
 

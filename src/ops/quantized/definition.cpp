@@ -112,36 +112,38 @@ ZeroPoints zeroPointsOf(const std::optional<Tensor>& left, const std::optional<T
 void productToFloat(const MatrixMultiplyIntegerToFloat& op, const Bounding& on) {
     Limits& output = on.limitsOf(op.OutputTensor);
     const Input bias = on.inputOrZero(op.BiasTensor, output.sizes());
+    const auto finish = [&](Index i, Index row, Index column, SumWith sum) {
+        output.set(i, dequantizedSum(sum, parameterAt(op.AScaleTensor, row, on),
+                                     parameterAt(op.BScaleTensor, column, on), bias[coordinatesOf(i, output.sizes())]));
+    };
     multiplyWanted(on.input(op.ATensor), on.input(op.BTensor), zeroPointsOf(op.AZeroPointTensor, op.BZeroPointTensor),
-                   output, on, [&](Index i, Index row, Index column, SumWith sum) {
-                       output.set(i, dequantizedSum(sum, parameterAt(op.AScaleTensor, row, on),
-                                                    parameterAt(op.BScaleTensor, column, on),
-                                                    bias[coordinatesOf(i, output.sizes())]));
-                   });
+                   output, on, {finish});
 }
 
 void quantizedProduct(const QuantizedLinearMatrixMultiply& op, const Bounding& on) {
     Limits& output = on.limitsOf(op.OutputTensor);
+    const auto finish = [&](Index i, Index row, Index column, SumWith sum) {
+        const Estimate total =
+            dequantizedSum(sum, parameterAt(op.AScaleTensor, row, on), parameterAt(op.BScaleTensor, column, on), 0);
+        setQuantized(output, i, stepsOf(total, parameterAt(op.OutputScaleTensor, row, on)),
+                     parameterAt(op.OutputZeroPointTensor, row, on));
+    };
     multiplyWanted(on.input(op.ATensor), on.input(op.BTensor), zeroPointsOf(op.AZeroPointTensor, op.BZeroPointTensor),
-                   output, on, [&](Index i, Index row, Index column, SumWith sum) {
-                       const Estimate total = dequantizedSum(sum, parameterAt(op.AScaleTensor, row, on),
-                                                             parameterAt(op.BScaleTensor, column, on), 0);
-                       setQuantized(output, i, stepsOf(total, parameterAt(op.OutputScaleTensor, row, on)),
-                                    parameterAt(op.OutputZeroPointTensor, row, on));
-                   });
+                   output, on, {finish});
 }
 
 void quantizedConvolution(const QuantizedLinearConvolution& op, const Bounding& on) {
     Limits& output = on.limitsOf(op.OutputTensor);
     const Estimate inputScale = parameterAt(op.InputScaleTensor, 0, on);
+    const auto finish = [&](Index i, Index channel, Index, SumWith sum) {
+        const Estimate filterScale = parameterAt(op.FilterScaleTensor, channel, on);
+        const Estimate bias = parameterAt(op.BiasTensor, channel, on) * inputScale * filterScale;
+        const Estimate total = dequantizedSum(sum, filterScale, inputScale, bias);
+        setQuantized(output, i, stepsOf(total, parameterAt(op.OutputScaleTensor, 0, on)),
+                     parameterAt(op.OutputZeroPointTensor, 0, on));
+    };
     convolveWanted(ConvolutionShape::of(op), {}, zeroPointsOf(op.FilterZeroPointTensor, op.InputZeroPointTensor),
-                   output, on, [&](Index i, Index channel, Index, SumWith sum) {
-                       const Estimate filterScale = parameterAt(op.FilterScaleTensor, channel, on);
-                       const Estimate bias = parameterAt(op.BiasTensor, channel, on) * inputScale * filterScale;
-                       const Estimate total = dequantizedSum(sum, filterScale, inputScale, bias);
-                       setQuantized(output, i, stepsOf(total, parameterAt(op.OutputScaleTensor, 0, on)),
-                                    parameterAt(op.OutputZeroPointTensor, 0, on));
-                   });
+                   output, on, {finish});
 }
 
 } // namespace
