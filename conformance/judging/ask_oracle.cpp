@@ -20,10 +20,10 @@ public:
         const Buffer& actual = outputs_.at(name);
         const Buffer* given = initialValues(case_, name);
         // Only a backend that dmlref drove itself started from poison, and it matters only where some is left.
-        const auto end = actual.bytes.begin() + bytesOf(actual.type, actual.count);
-        const bool isInBytes = bitsOf(actual.type) >= 8;
-        if (given == nullptr && isInBytes &&
-            std::search_n(actual.bytes.begin(), end, bitsOf(actual.type) / 8, poison) == end) {
+        const std::string_view bytes(reinterpret_cast<const char*>(actual.bytes.data()),
+                                     bytesOf(actual.type, actual.count));
+        const std::string poisoned(bitsOf(actual.type) / 8, static_cast<char>(poison));
+        if (given == nullptr && !poisoned.empty() && bytes.find(poisoned) == std::string_view::npos) {
             return {actual.bytes, {}, false};
         }
         std::vector<std::byte>& initial =

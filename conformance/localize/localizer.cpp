@@ -1,6 +1,7 @@
 #include "localize/localizer.h"
 
 #include "command/terminal.h"
+#include "core/number_format.h"
 #include "format/graph_json.h"
 #include "localize/bisect.h"
 #include "localize/node_verdicts.h"
@@ -22,6 +23,7 @@ using Method = Localization::Method;
 constexpr Index nodesInRun = 16;
 /// With more nodes between the values that a result shows, the limits say little.
 constexpr Index mostHiddenNodes = 32;
+constexpr Index mostNodesAtOnce = 128;
 constexpr Index mostBisections = 400;
 
 constexpr std::string_view onlyTogether =
@@ -44,27 +46,37 @@ bool hasOnlyValuesToJudge(const Case& testCase, const Result& result) {
            std::all_of(testCase.graph->outputs.begin(), testCase.graph->outputs.end(), isWritten);
 }
 
-bool areFinite(const Values& values) {
-    return std::all_of(values.begin(), values.end(), [](const auto& value) {
-        const format::Buffer& buffer = value.second;
-        const auto numbers = simd::readAll<double>(Tensor::over(buffer.bytes.data(), buffer.type, {buffer.count}));
-        return std::isfinite(simd::sum(numbers));
-    });
+/// How much of its type's range the largest float takes. Infinite for a NaN.
+double shareOfRange(const Values& values) {
+    double share = 0;
+    for (const auto& value : values) {
+        if (const format::Buffer& buffer = value.second; isFloat(buffer.type)) {
+            const auto sizes = simd::readAll<double>(Tensor::over(buffer.bytes.data(), buffer.type, {buffer.count}));
+            simd::apply(simd::Unary::Abs, sizes);
+            const double largest = std::isnan(simd::sum(sizes)) ? INFINITY : simd::maximum(sizes);
+            share = std::max(share, largest / formatOf(buffer.type).largest);
+        }
+    }
+    return share;
 }
 
 class GraphSearch {
 public:
     /// Without `whole`, the graph is judged from end to end only if its nodes leave the verdict open.
     GraphSearch(const Case& testCase, const Result& result, std::optional<Outcome> whole, Judge& judge,
-                Backend* backend, std::optional<Values> reference = {})
+                Backend* backend)
         : case_(testCase), result_(result), isWholeJudged_(whole.has_value()),
           whole_(whole ? std::move(*whole) : Outcome::of(testCase)), parts_(testCase),
-          judge_(parts_, judge, backend, whole_), hasBackend_(backend != nullptr), verdicts_(parts_, whole_),
-          reference_(std::move(reference)) {}
+          judge_(parts_, judge, backend, whole_), hasBackend_(backend != nullptr), verdicts_(parts_, whole_) {}
 
     Finding run() {
         readOwnValues();
-        if (own_ && expose()) {
+        const bool isExposed = own_ && expose();
+        // The limits from end to end cost the most, and say the least. They do name an overflow in the model.
+        if (!isWholeJudged_ && overflowsInReference()) {
+            judgeWhole();
+        }
+        if (isExposed) {
             judgeInGraph();
         } else if (hasBackend_) {
             judgeAlone();
@@ -110,6 +122,11 @@ private:
         return *reference_;
     }
 
+    /// The reference runs only if the backend's values leave that open. One that saturates shows the largest number.
+    bool overflowsInReference() {
+        return !(holdsAll(shown_) && shareOfRange(shown_) < 1) && shareOfRange(reference()) > 1;
+    }
+
     /// What the parts are fed.
     const Values& inputs() { return method_ == Method::InGraph ? shown_ : reference(); }
 
@@ -128,26 +145,30 @@ private:
         }
     }
 
+    bool holdsAll(const Values& held) const {
+        return std::all_of(parts_.operators().begin(), parts_.operators().end(), [&](Index node) {
+            const std::vector<GraphSource> values = parts_.outputsOf(node);
+            return std::all_of(values.begin(), values.end(), [&](GraphSource value) { return held.contains(value); });
+        });
+    }
+
     /// Gets intermediate values that the backend computed within the graph.
     bool expose() {
-        const auto isOwn = [&](GraphSource value) { return own_->contains(value); };
-        const bool hasAll = std::all_of(parts_.operators().begin(), parts_.operators().end(), [&](Index node) {
-            const std::vector<GraphSource> values = parts_.outputsOf(node);
-            return std::all_of(values.begin(), values.end(), isOwn);
-        });
+        const bool hasAll = holdsAll(*own_);
         if (hasAll || !hasBackend_) {
             shown_ = *own_;
             const auto isRead = [&](const auto& value) { return parts_.isRead(value.first); };
             return hasAll || std::any_of(shown_.begin(), shown_.end(), isRead);
         }
         const Part exposed = parts_.exposed();
-        const Result result = judge_.run(exposed);
-        std::optional<Values> values = exposed.valuesIn(result);
+        Result result = judge_.run(exposed);
+        const std::vector<std::string> overruns = result.overruns;
+        std::optional<Values> values = exposed.valuesIn(std::move(result));
         if (!values) {
             return false;
         }
         shown_ = std::move(*values);
-        for (const std::string& name : result.overruns) {
+        for (const std::string& name : overruns) {
             if (exposed.outputs.contains(name)) {
                 overrunning_.insert(exposed.outputs.at(name).node);
             }
@@ -171,33 +192,57 @@ private:
         return std::any_of(cone.begin(), cone.end(), hidesCache) ? Nodes() : cone;
     }
 
+    /// Batches grow, so that little is judged in vain after a fault.
     void judgeInGraph() {
-        for (const Index node : parts_.operators()) {
-            if (const Nodes cone = coneOf(node); !cone.empty() && !verdicts_.hasBlamed()) {
-                judgeCone(cone);
+        const Nodes& all = parts_.operators();
+        for (Index first = 0; first < std::ssize(all) && !verdicts_.hasBlamed();) {
+            const Index count = std::min({1 + first / 2, mostNodesAtOnce, std::ssize(all) - first});
+            std::vector<Nodes> cones;
+            for (const Index node : std::span(all).subspan(first, count)) {
+                if (Nodes cone = coneOf(node); !cone.empty()) {
+                    cones.push_back(std::move(cone));
+                }
             }
+            std::vector<std::optional<Outcome>> outcomes = judgePlainly(cones);
+            for (std::size_t index = 0; index < cones.size() && !verdicts_.hasBlamed(); ++index) {
+                settleCone(cones[index], std::move(outcomes[index]));
+            }
+            first += count;
         }
     }
 
-    void judgeCone(const Nodes& cone) {
+    /// A cone as a case, and what the backend made of it within the graph.
+    std::pair<Part, Result> shownPart(const Nodes& cone) const {
         const Index node = cone.back();
         const auto isShown = [&](GraphSource value) { return shown_.contains(value); };
         const std::vector<GraphSource> values = parts_.outputsOf(node);
-        const Part part = cone.size() == 1 && std::all_of(values.begin(), values.end(), isShown)
-                              ? parts_.loneOperator(node, shown_)
-                              : parts_.subgraph(cone, shown_, isShown);
+        Part part = cone.size() == 1 && std::all_of(values.begin(), values.end(), isShown)
+                        ? parts_.loneOperator(node, shown_)
+                        : parts_.subgraph(cone, shown_, isShown);
         Result result = part.resultFrom(shown_);
         if (overrunning_.contains(node)) {
             result.overruns.push_back("of " + parts_.graph().labelOf(node));
         }
-        // Where values are kept wider this would mostly fail, and a failure is slow to explain.
-        std::optional<Outcome> plain;
-        if (!judge_.keepsValuesWider()) {
-            plain = judge_.judge(part, result);
-            if (plain->status != Status::Fail) {
-                return verdicts_.record(cone, *plain);
-            }
+        return {std::move(part), std::move(result)};
+    }
+
+    /// Where values are kept wider this would mostly fail, and a failure is slow to explain: then there are no
+    /// outcomes.
+    std::vector<std::optional<Outcome>> judgePlainly(const std::vector<Nodes>& cones) {
+        std::vector<std::optional<Outcome>> outcomes(cones.size());
+        judge_.forEachAtOnce(judge_.keepsValuesWider() ? std::span<const Nodes>() : cones, [&](Index index) {
+            auto [part, result] = shownPart(cones[index]);
+            outcomes[index] = judge_.judge(part, std::move(result));
+        });
+        return outcomes;
+    }
+
+    void settleCone(const Nodes& cone, std::optional<Outcome> plain) {
+        if (plain && plain->status != Status::Fail) {
+            return verdicts_.record(cone, *plain);
         }
+        const Index node = cone.back();
+        const auto [part, result] = shownPart(cone);
         Values alone;
         Outcome outcome = hasBackend_ ? judge_.checkAlone(node, shown_, alone) : Outcome{.status = Status::Skip};
         if (judge_.isFault(outcome)) {
@@ -393,13 +438,10 @@ Finding judgeAndLocalize(const Case& testCase, Result result, Judge& judge, Back
     if (!testCase.graph || !testCase.error.empty()) {
         return {judge.judge(testCase, std::move(result), isFromReference)};
     }
-    // The limits from end to end cost the most, and say the least. They do name an overflow in the model.
     if (hasOnlyValuesToJudge(testCase, result) && !judge.options().exact &&
         (backend != nullptr || result.outputs.size() > testCase.graph->outputs.size())) {
-        requireInputs(testCase);
-        if (Values reference = referenceValues(testCase); areFinite(reference)) {
-            return GraphSearch(testCase, result, std::nullopt, judge, backend, std::move(reference)).run();
-        }
+        requireValidGraph(testCase);
+        return GraphSearch(testCase, result, std::nullopt, judge, backend).run();
     }
     const Outcome whole = judge.judge(testCase, result, isFromReference);
     if (whole.failure == Failure::NoResult) {

@@ -1,7 +1,9 @@
 #include "localize/part_judge.h"
 
 #include "command/terminal.h"
+#include "core/parallel.h"
 #include "judging/ask_oracle.h"
+#include "oracle/threads.h"
 
 #include <algorithm>
 #include <cmath>
@@ -12,6 +14,9 @@ namespace {
 /// Each costs a restart, or the wait for a timeout. They are expected only in the search for one.
 constexpr Index mostBreakdowns = 3;
 constexpr Index mostBreakdownsInSearch = 30;
+
+/// A larger part keeps all threads busy by itself, and several would take too much memory.
+constexpr Index mostElementsOnOneThread = 1 << 20;
 
 /// An infinity may stand for any number past the type's range.
 bool readsInfinity(const Part& part) {
@@ -34,8 +39,7 @@ bool hasOnlyValues(const format::Result& result) {
 } // namespace
 
 PartJudge::PartJudge(const GraphParts& parts, Judge& judge, Backend* backend, const Outcome& whole)
-    : parts_(parts), judge_(judge), backend_(backend), wholeError_(whole.backendError),
-      isWholeSkipped_(whole.status == Status::Skip), mayHaveOverflowed_(!whole.verdict.overflowingNode.empty()),
+    : parts_(parts), judge_(judge), backend_(backend), whole_(whole), isWholeSkipped_(whole.status == Status::Skip),
       takesGraphs_(!isWholeSkipped_),
       breakdownsLeft_(whole.failure == Failure::Crash ? mostBreakdownsInSearch : mostBreakdowns) {}
 
@@ -56,6 +60,21 @@ format::Result PartJudge::run(const Part& part) {
 Outcome PartJudge::judge(const Part& part, format::Result result) {
     throwIfInterrupted();
     return judge_.judge(part.testCase, std::move(result), backend_ != nullptr && backend_->isReference());
+}
+
+void PartJudge::forEachAtOnce(std::span<const Nodes> groups, FunctionRef<void(Index)> body) const {
+    std::vector<Index> small;
+    for (Index index = 0; index < std::ssize(groups); ++index) {
+        // Exact bits come from the one reference device.
+        if (judge_.options().exact || parts_.elementsOf(groups[index]) > mostElementsOnOneThread) {
+            body(index);
+        } else {
+            small.push_back(index);
+        }
+    }
+    oracle::onOracleThreads([&] {
+        parallelForEach(std::ssize(small), mostElementsOnOneThread, [&](Index position) { body(small[position]); });
+    });
 }
 
 Outcome PartJudge::checkAlone(Index node, const Values& inputs, Values& outputs) {
@@ -86,7 +105,7 @@ Outcome PartJudge::judgeWithWiderInputs(const Part& part, const format::Result& 
         Outcome outcome = Outcome::of(part.testCase);
         outcome.record(askOracle(part.testCase, result.outputs, judge_.profile(), part.computedInputs), "");
         outcome.arithmetic = outcome.verdict.arithmetic;
-        if (outcome.status == Status::Fail && mayHaveOverflowed_ && readsInfinity(part)) {
+        if (outcome.status == Status::Fail && !whole_.verdict.overflowingNode.empty() && readsInfinity(part)) {
             outcome.skip("an input has overflowed");
         }
         if (outcome.status != Status::Fail) {
@@ -99,7 +118,7 @@ Outcome PartJudge::judgeWithWiderInputs(const Part& part, const format::Result& 
 
 bool PartJudge::isFault(const Outcome& outcome) const {
     return outcome.status == Status::Fail && outcome.failure != Failure::NoResult &&
-           (isWholeSkipped_ || outcome.backendError == wholeError_);
+           (isWholeSkipped_ || outcome.backendError == whole_.backendError);
 }
 
 } // namespace dmlref::conformance

@@ -8,13 +8,15 @@ namespace dmlref::conformance {
 /// Runs and judges the parts of one graph, and remembers what that shows of the backend.
 class PartJudge {
 public:
-    /// Without a backend, nothing can be run. `whole` is the outcome of the graph itself.
+    /// Without a backend, nothing can be run. `whole` is the outcome of the graph itself, and must outlive this.
     PartJudge(const GraphParts& parts, Judge& judge, Backend* backend, const Outcome& whole);
 
     /// Unsupported without a backend, and once the backend has broken down too often over parts.
     format::Result run(const Part& part);
     Outcome judge(const Part& part, format::Result result);
     Outcome check(const Part& part) { return judge(part, run(part)); }
+    /// Calls `body` with the index of each group of nodes; on all threads, if they are small. It may call `judge`.
+    void forEachAtOnce(std::span<const Nodes> groups, FunctionRef<void(Index)> body) const;
 
     /// Runs a node alone on `inputs`, and adds what it computed to `outputs`. A graph of one node is tried first, as it
     /// has the node's name and takes the backend's path for graphs.
@@ -33,9 +35,8 @@ private:
     const GraphParts& parts_;
     Judge& judge_;
     Backend* backend_;
-    std::string wholeError_;
+    const Outcome& whole_;
     bool isWholeSkipped_;
-    bool mayHaveOverflowed_;
     bool takesGraphs_;
     bool keepsValuesWider_ = false;
     Index breakdownsLeft_;

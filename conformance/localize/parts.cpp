@@ -20,6 +20,14 @@ Buffer bufferOf(const TensorDesc& tensor, Bytes bytes) {
     return buffer;
 }
 
+std::vector<Bytes> inputsOf(const Case& testCase) {
+    std::vector<Bytes> inputs;
+    for (const std::string& name : testCase.graph->inputs) {
+        inputs.push_back(testCase.inputs.contains(name) ? Bytes(testCase.inputs.at(name).bytes) : Bytes());
+    }
+    return inputs;
+}
+
 std::vector<Bytes> initialOutputs(const Case& testCase, const Graph& graph) {
     std::vector<Bytes> initials;
     for (const GraphOutput& output : graph.outputs) {
@@ -39,14 +47,14 @@ format::Result Part::resultFrom(const Values& values) const {
     return result;
 }
 
-std::optional<Values> Part::valuesIn(const format::Result& result) const {
+std::optional<Values> Part::valuesIn(format::Result result) const {
     Values values;
     for (const auto& [name, source] : outputs) {
         const auto found = result.outputs.find(name);
         if (found == result.outputs.end()) {
             return std::nullopt;
         }
-        values.emplace(source, found->second);
+        values.emplace(source, std::move(found->second));
     }
     return values;
 }
@@ -82,6 +90,18 @@ std::vector<GraphSource> GraphParts::outputsOf(Index node) const {
         }
     }
     return values;
+}
+
+Index GraphParts::elementsOf(const Nodes& nodes) const {
+    Index elements = 0;
+    for (const Index node : nodes) {
+        for (const FieldValue& field : graph().nodes[node].desc->fields) {
+            for (const TensorDesc& tensor : field.tensors) {
+                elements += tensor.bufferElements();
+            }
+        }
+    }
+    return elements;
 }
 
 Nodes GraphParts::sorted(Nodes nodes) const {
@@ -265,12 +285,14 @@ Part GraphParts::fusable(const Nodes& nodes, const Values& values) const {
                     [&](GraphSource value) { return !read.contains(value) || isOutput(value) || isCache(value); });
 }
 
+void requireValidGraph(const Case& testCase) {
+    requireInputs(testCase);
+    ops::requireValid(*testCase.graph, inputsOf(testCase));
+}
+
 Values referenceValues(const Case& testCase) {
     const Graph& graph = *testCase.graph;
-    std::vector<Bytes> inputs;
-    for (const std::string& name : graph.inputs) {
-        inputs.push_back(testCase.inputs.contains(name) ? Bytes(testCase.inputs.at(name).bytes) : Bytes());
-    }
+    const std::vector<Bytes> inputs = inputsOf(testCase);
     Values values;
     oracle::onOracleThreads([&] {
         for (auto& [source, bytes] : ops::computeValues(graph, inputs, initialOutputs(testCase, graph))) {

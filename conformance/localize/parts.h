@@ -24,7 +24,7 @@ struct Part {
 
     format::Result resultFrom(const Values& values) const;
     /// Nothing unless the result has every output.
-    std::optional<Values> valuesIn(const format::Result& result) const;
+    std::optional<Values> valuesIn(format::Result result) const;
 };
 
 class GraphParts {
@@ -37,6 +37,8 @@ public:
     std::vector<GraphSource> outputsOf(Index node) const;
     bool isRead(GraphSource value) const { return readers_.contains(value); }
     bool isCache(GraphSource value) const;
+    /// In all tensors that the nodes read and write.
+    Index elementsOf(const Nodes& nodes) const;
     /// The node, and the operators that lead to it through edges that are `isHidden`. Empty if there are too many.
     Nodes coneOf(Index node, FunctionRef<bool(GraphSource)> isHidden, Index mostNodes) const;
     /// The node, and the operators that feed it.
@@ -68,6 +70,9 @@ private:
     /// Of the graph's inputs, nodes and outputs.
     std::set<std::string> names_;
 };
+
+/// Throws InvalidArgument or FormatError unless the reference can run the case.
+void requireValidGraph(const format::Case& testCase);
 
 /// Every value of a case with a graph, as the reference computes it.
 Values referenceValues(const format::Case& testCase);

@@ -16,6 +16,31 @@ std::vector<std::byte> fitted(Bytes bytes, const TensorDesc& tensor) {
     return buffer;
 }
 
+Bytes givenAt(const Graph& graph, GraphSource source, std::span<const Bytes> inputs) {
+    return source.isGraphInput() ? inputs[source.index] : Bytes(graph.nodes[source.node].constant.bytes);
+}
+
+void requireValidNode(const Graph& graph, const GraphNode& node, std::span<const Bytes> inputs) {
+    const Operator op(*node.desc);
+    for (std::size_t position = 0; position < op.inputs().size(); ++position) {
+        const Slot& slot = op.inputs()[position];
+        const std::optional<GraphSource>& source = node.inputs.at(position);
+        if (slot.tensor == nullptr) {
+            continue;
+        }
+        require(source.has_value(), slot.name, "unconnected", "an edge must lead to it");
+        const TensorDesc* written = graph.tensorAt(*source);
+        require(written != nullptr || source->isGraphInput() || !graph.nodes[source->node].desc, slot.name,
+                "fed by an absent tensor", "an edge must start at one that is present");
+        const Index available =
+            written != nullptr ? static_cast<Index>(written->totalBytes) : std::ssize(givenAt(graph, *source, inputs));
+        const Index needed = bytesOf(slot.tensor->type, slot.tensor->bufferElements());
+        if (needed > available) {
+            refuse(slot.name, fmt::format("{} bytes long", needed), "{} has {}", graph.nameOf(*source), available);
+        }
+    }
+}
+
 void runNode(const Graph& graph, Index index, std::span<const Bytes> given, std::span<const Bytes> initialOutputs,
              GraphValues& values) {
     const GraphNode& node = graph.nodes[index];
@@ -28,18 +53,7 @@ void runNode(const Graph& graph, Index index, std::span<const Bytes> given, std:
         if (slot.tensor == nullptr) {
             continue;
         }
-        require(source.has_value(), slot.name, "unconnected", "an edge must lead to it");
-        const TensorDesc* written = graph.tensorAt(*source);
-        require(written != nullptr || source->isGraphInput() || !graph.nodes[source->node].desc, slot.name,
-                "fed by an absent tensor", "an edge must start at one that is present");
-        Bytes bytes = written != nullptr       ? Bytes(values.at(*source))
-                      : source->isGraphInput() ? given[source->index]
-                                               : Bytes(graph.nodes[source->node].constant.bytes);
-        const Index available = written != nullptr ? static_cast<Index>(written->totalBytes) : std::ssize(bytes);
-        const Index needed = bytesOf(slot.tensor->type, slot.tensor->bufferElements());
-        if (needed > available) {
-            refuse(slot.name, fmt::format("{} bytes long", needed), "{} has {}", graph.nameOf(*source), available);
-        }
+        Bytes bytes = graph.tensorAt(*source) != nullptr ? Bytes(values.at(*source)) : givenAt(graph, *source, given);
         if (std::ssize(bytes) < slot.tensor->minimumBytes()) {
             bytes = padded.emplace_back(fitted(bytes, *slot.tensor));
         }
@@ -78,17 +92,26 @@ std::vector<std::byte> initialValueOf(const Graph& graph, GraphSource output, st
     return fitted(value, *slot.tensor);
 }
 
-GraphValues computeValues(const Graph& graph, std::span<const Bytes> inputs, std::span<const Bytes> initialOutputs) {
+void requireValid(const Graph& graph, std::span<const Bytes> inputs) {
     require(inputs.size() == graph.inputs.size(), "the number of inputs", inputs.size(), "the graph has {}",
             graph.inputs.size());
-    GraphValues values;
     for (const Index node : executionOrder(graph)) {
         try {
             if (graph.nodes[node].desc) {
-                runNode(graph, node, inputs, initialOutputs, values);
+                requireValidNode(graph, graph.nodes[node], inputs);
             }
         } catch (const InvalidArgument& refusal) {
             throw InvalidArgument(fmt::format("{}: {}", graph.labelOf(node), refusal.what()));
+        }
+    }
+}
+
+GraphValues computeValues(const Graph& graph, std::span<const Bytes> inputs, std::span<const Bytes> initialOutputs) {
+    requireValid(graph, inputs);
+    GraphValues values;
+    for (const Index node : executionOrder(graph)) {
+        if (graph.nodes[node].desc) {
+            runNode(graph, node, inputs, initialOutputs, values);
         }
     }
     return values;

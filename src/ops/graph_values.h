@@ -15,8 +15,11 @@ using GraphValues = std::map<GraphSource, std::vector<std::byte>>;
 std::vector<std::byte> initialValueOf(const Graph& graph, GraphSource output,
                                       std::span<const std::span<const std::byte>> initialOutputs);
 
-/// Every output of every operator, computed with the settings of the current Executor. Takes one entry per graph input.
-/// Throws InvalidArgument, which names the node, for an invalid desc, a missing edge or a buffer that is too small.
+/// Takes one entry per graph input. Throws InvalidArgument, which names the node, for an invalid desc, a missing edge
+/// or a buffer that is too small.
+void requireValid(const Graph& graph, std::span<const std::span<const std::byte>> inputs);
+
+/// Every output of every operator, computed with the settings of the current Executor. Throws as requireValid does.
 GraphValues computeValues(const Graph& graph, std::span<const std::span<const std::byte>> inputs,
                           std::span<const std::span<const std::byte>> initialOutputs = {});
 
