@@ -1,6 +1,6 @@
 # Parsing the standard library takes most of a small file's compile time, so it is done once for each of these.
 set(DMLREF_STANDARD_HEADERS <algorithm> <array> <atomic> <bit> <cmath> <cstring> <functional> <map> <memory> <mutex>
-  <optional> <span> <stdexcept> <string> <unordered_map> <vector> <fmt/core.h>)
+  <optional> <span> <stdexcept> <string> <unordered_map> <vector> <fmt/format.h>)
 file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/empty.cpp CONTENT "")
 add_library(dmlref_precompiled OBJECT ${PROJECT_BINARY_DIR}/empty.cpp)
 target_precompile_headers(dmlref_precompiled PRIVATE ${DMLREF_STANDARD_HEADERS})

@@ -18,6 +18,6 @@ file(CONFIGURE OUTPUT commands.inc CONTENT "${commands}")
 
 # Optimizing CLI11 would triple its compile time, and gain nothing.
 add_executable(dmlref main.cpp command_line.cpp)
-target_compile_options(dmlref PRIVATE -O0)
+target_compile_options(dmlref PRIVATE $<$<NOT:$<BOOL:${MSVC}>>:-O0>)
 target_include_directories(dmlref PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(dmlref PRIVATE ${components} CLI11::CLI11)

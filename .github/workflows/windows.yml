@@ -63,23 +63,20 @@ jobs:
           name: reports
           path: reports
 
-  # The code uses 128-bit integers and GCC's built-in functions, so the compiler is Visual Studio's clang, not cl.exe.
-  # The ABI, the standard library and the Windows SDK are MSVC's.
   msvc:
     runs-on: windows-2025
     timeout-minutes: 90
-    continue-on-error: true
-    defaults:
-      run:
-        shell: bash
     steps:
       - uses: actions/checkout@v4
       - uses: ilammy/msvc-dev-cmd@v1
+      - run: vcpkg install --triplet x64-windows-static cli11 directx-headers fmt highway nlohmann-json tbb
       - run: >
-          vcpkg install --triplet x64-windows-static-md cli11 directx-headers eigen3 fmt highway nlohmann-json tbb
-      - run: >
-          cmake --preset default -DDMLREF_BUILD_TESTS=OFF -DCMAKE_CXX_COMPILER=clang++
-          -DVCPKG_TARGET_TRIPLET=x64-windows-static-md --toolchain "$VCPKG_INSTALLATION_ROOT/scripts/buildsystems/vcpkg.cmake"
-      - run: cmake --build build --target dmlref -- -k 0
-      - run: build/bin/dmlref.exe check data/cases
-      - run: build/bin/dmlref.exe check data/cases --backend directml --library build/bin/dmlref-DirectML.dll --adapter warp
+          cmake --preset default -DCMAKE_CXX_COMPILER=cl -DDMLREF_BUILD_TESTS=OFF -DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON
+          -DVCPKG_TARGET_TRIPLET=x64-windows-static --toolchain "$env:VCPKG_INSTALLATION_ROOT/scripts/buildsystems/vcpkg.cmake"
+      - run: cmake --build build -- -k 0
+      # These would take the place of the system's beside dmlref.exe.
+      - run: Remove-Item build/bin/dxgi.dll, build/bin/dxcore.dll
+      - name: The suite on the host device
+        run: build/bin/dmlref.exe check data/cases --min-passed 100%
+      - name: The suite over the bridge
+        run: build/bin/dmlref.exe check data/cases --backend directml --library build/bin/dmlref-DirectML.dll --adapter warp

@@ -2,7 +2,7 @@
 
 #include "backends/process.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <filesystem>

@@ -7,6 +7,8 @@
 #include "judging/judge.h"
 #include "reports/report.h"
 
+#include <mutex>
+
 namespace dmlref::conformance {
 
 /// The flags that say what to make of the outcomes.

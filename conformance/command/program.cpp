@@ -1,6 +1,6 @@
 #include "command/program.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #ifdef _WIN32
 #define WIN32_LEAN_AND_MEAN

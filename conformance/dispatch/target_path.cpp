@@ -2,7 +2,7 @@
 
 #include "dispatch/dialect.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cctype>

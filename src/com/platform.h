@@ -24,6 +24,13 @@
 #define DMLREF_EXPORT extern "C" __attribute__((visibility("default")))
 #endif
 
+/// MSVC takes an interface's IID from its DECLSPEC_UUID, which other compilers ignore.
+#ifdef _MSC_VER
+#define DMLREF_IID(...)
+#else
+#define DMLREF_IID(...) __CRT_UUID_DECL(__VA_ARGS__)
+#endif
+
 namespace dmlref {
 
 using Microsoft::WRL::ComPtr;

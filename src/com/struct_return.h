@@ -4,7 +4,7 @@
 
 #include "com/platform.h"
 
-#ifdef _WIN32
+#ifdef __MINGW32__
 
 #define DMLREF_STRUCT_METHOD(Type, Name, value, ...)                                                                   \
     Type* STDMETHODCALLTYPE Name(Type* result __VA_OPT__(, ) __VA_ARGS__) noexcept override {                          \

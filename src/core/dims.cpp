@@ -1,20 +1,21 @@
 #include "core/dims.h"
 
 #include <algorithm>
+#include <cmath>
 
 namespace dmlref {
 
 Index checkedAdd(Index a, Index b) {
-    Index sum = 0;
-    if (__builtin_add_overflow(a, b, &sum)) {
+    if (b > 0 ? a > INT64_MAX - b : a < INT64_MIN - b) {
         throw InvalidArgument(fmt::format("the size {} + {} does not fit in 64 bits", a, b));
     }
-    return sum;
+    return a + b;
 }
 
 Index checkedMultiply(Index a, Index b) {
-    Index product = 0;
-    if (__builtin_mul_overflow(a, b, &product)) {
+    const auto product = static_cast<Index>(static_cast<std::uint64_t>(a) * static_cast<std::uint64_t>(b));
+    // A product that has wrapped is off by a multiple of 2^64, and the rounded one by far less.
+    if (std::abs(static_cast<double>(a) * static_cast<double>(b) - static_cast<double>(product)) > 0x1p63) {
         throw InvalidArgument(fmt::format("the size {} * {} does not fit in 64 bits", a, b));
     }
     return product;

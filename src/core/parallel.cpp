@@ -1,5 +1,6 @@
 #include "core/parallel.h"
 
+#include "core/processor.h"
 #include "core/scratch_pool.h"
 
 #include <oneapi/tbb/blocked_range.h>
@@ -15,10 +16,6 @@
 #include <utility>
 #include <vector>
 
-#ifdef __x86_64__
-#include <xmmintrin.h>
-#endif
-
 namespace dmlref {
 namespace {
 
@@ -31,7 +28,7 @@ constexpr Index tasksPerThread = 8;
 thread_local const Executor* currentExecutor = nullptr;
 
 class DefaultFloatModes {
-#ifdef __x86_64__
+#ifdef DMLREF_X86_64
     // Much quicker than fegetenv, which also saves the x87 state that no kernel uses.
     static constexpr unsigned defaultControl = 0x1f80;
     static constexpr unsigned statusFlags = 0x3f;

@@ -2,7 +2,7 @@
 
 #include "format/hash.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <atomic>

@@ -1,6 +1,6 @@
 #include "interop/descriptors.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -21,7 +21,7 @@ struct Status {
 };
 
 /// An ID3D12Device of libd3d12 has this interface too. Call it through Device.
-struct IDevice : IUnknown {
+struct DECLSPEC_UUID("6d1c5b02-93a7-4e52-b10c-5f27d8449ae3") IDevice : IUnknown {
     virtual Status findBuffer(ID3D12Resource* resource, std::shared_ptr<const Buffer>& result) noexcept = 0;
     virtual Status findDescriptors(D3D12_CPU_DESCRIPTOR_HANDLE cpu, D3D12_GPU_DESCRIPTOR_HANDLE gpu, uint32_t count,
                                    DescriptorTable& result) noexcept = 0;
@@ -58,5 +58,5 @@ private:
 
 } // namespace dmlref::interop
 
-// Change it with any type in this folder: libraries of different releases then refuse each other.
-__CRT_UUID_DECL(dmlref::interop::IDevice, 0x6d1c5b02, 0x93a7, 0x4e52, 0xb1, 0x0c, 0x5f, 0x27, 0xd8, 0x44, 0x9a, 0xe3)
+// Change it, here and above, with any type in this folder: libraries of different releases then refuse each other.
+DMLREF_IID(dmlref::interop::IDevice, 0x6d1c5b02, 0x93a7, 0x4e52, 0xb1, 0x0c, 0x5f, 0x27, 0xd8, 0x44, 0x9a, 0xe3)

@@ -7,12 +7,11 @@
 namespace dmlref::interop {
 
 /// An IDMLDevice of libdirectml has this interface too.
-struct IExtensible : IUnknown {
+struct DECLSPEC_UUID("2f8a41c7-5be3-4d19-9c62-0ea471d3385b") IExtensible : IUnknown {
     /// For the operators that are created from now on.
     virtual void setExtensions(Extensions extensions) noexcept = 0;
 };
 
 } // namespace dmlref::interop
 
-__CRT_UUID_DECL(dmlref::interop::IExtensible, 0x2f8a41c7, 0x5be3, 0x4d19, 0x9c, 0x62, 0x0e, 0xa4, 0x71, 0xd3, 0x38,
-                0x5b)
+DMLREF_IID(dmlref::interop::IExtensible, 0x2f8a41c7, 0x5be3, 0x4d19, 0x9c, 0x62, 0x0e, 0xa4, 0x71, 0xd3, 0x38, 0x5b)

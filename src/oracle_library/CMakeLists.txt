@@ -2,6 +2,6 @@ dmlref_add_public_library(dmlref_oracle_library answer.cpp case_files.cpp entry_
 target_link_libraries(dmlref_oracle_library PRIVATE dmlref_api dmlref_format dmlref_oracle PUBLIC dmlref_headers)
 set_target_properties(dmlref_oracle_library PROPERTIES OUTPUT_NAME dmlref EXPORT_NAME oracle)
 if(WIN32)
-  target_sources(dmlref_oracle_library PRIVATE exports.def $<TARGET_OBJECTS:dmlref_stay_loaded>)
+  target_sources(dmlref_oracle_library PRIVATE exports.def $<TARGET_OBJECTS:dmlref_module_start>)
   install(TARGETS dmlref_oracle_library RUNTIME DESTINATION . COMPONENT windows)
 endif()

@@ -2,6 +2,8 @@
 
 #include "com/platform.h"
 
+#include <memory>
+
 namespace dmlref::library {
 namespace {
 

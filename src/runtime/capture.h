@@ -5,6 +5,7 @@
 #include "runtime/options.h"
 #include "runtime/program.h"
 
+#include <mutex>
 #include <set>
 
 namespace dmlref::runtime {

@@ -7,7 +7,7 @@ namespace dmlref::runtime {
 class Work;
 
 /// Only the children of our devices answer to this interface.
-struct IOwnChild : IUnknown {
+struct DECLSPEC_UUID("3f0b7c52-61de-4a8b-9c47-e2150d7ab638") IOwnChild : IUnknown {
     virtual Device& device() const = 0;
     /// What dispatching the object would run now; null unless it is a dispatchable.
     virtual std::shared_ptr<const Work> work() const { return nullptr; }
@@ -15,7 +15,7 @@ struct IOwnChild : IUnknown {
 
 } // namespace dmlref::runtime
 
-__CRT_UUID_DECL(dmlref::runtime::IOwnChild, 0x3f0b7c52, 0x61de, 0x4a8b, 0x9c, 0x47, 0xe2, 0x15, 0x0d, 0x7a, 0xb6, 0x38)
+DMLREF_IID(dmlref::runtime::IOwnChild, 0x3f0b7c52, 0x61de, 0x4a8b, 0x9c, 0x47, 0xe2, 0x15, 0x0d, 0x7a, 0xb6, 0x38)
 
 namespace dmlref::runtime {
 

@@ -6,6 +6,7 @@
 #include "runtime/footprint.h"
 
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <optional>
 

@@ -17,7 +17,7 @@ inline void forEachLaneHere(Index count, const Body body) {
     Index first = 0;
     // At -O2, GCC vectorizes only a loop that it knows to be whole vectors long.
     for (; first + width <= count; first += width) {
-#ifndef __clang__
+#if defined(__GNUC__) && !defined(__clang__)
 #pragma GCC ivdep
 #pragma GCC unroll 4
 #endif
@@ -30,7 +30,7 @@ inline void forEachLaneHere(Index count, const Body body) {
     }
 }
 
-#if defined(__x86_64__) && !defined(DMLREF_PLAIN_LANES)
+#if defined(__GNUC__) && defined(__x86_64__) && !defined(DMLREF_PLAIN_LANES)
 
 template <typename Loops>
 [[gnu::target("avx2,popcnt"), gnu::flatten]] void withAvx2(const Loops& loops) {

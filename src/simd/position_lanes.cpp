@@ -1,4 +1,5 @@
 #include "core/parallel.h"
+#include "core/processor.h"
 #include "simd/byte_sums.h"
 #include "simd/correlation_lanes.h"
 #include "simd/tile.h"
@@ -214,7 +215,7 @@ bool finishesInOnePass(const CorrelationTile<T>& tile, const PlainFinish& plain)
             for (Index line = 0; line < lines; ++line, y += strides[4], sums += tile.pitch) {
                 for (Index next = 0; next < width; next += lanes) {
                     const Index first = std::min(next, width - lanes);
-                    __builtin_prefetch(reinterpret_cast<void*>(reinterpret_cast<std::uintptr_t>(y + first) + ahead));
+                    prefetchLine<Need::Soon>(reinterpret_cast<std::uintptr_t>(y + first) + ahead);
                     forEachLaneHere(
                         lanes, [=](Index i) { y[first + i] = static_cast<float>(clamped(sums[first + i] + bias)); });
                 }

@@ -30,6 +30,18 @@ TEST_CASE("views address the elements that NumPy's do") {
     CHECK(valuesOf(twoByThree.merged().split(0, 2).reversed(0)) == Values{4, 5, 2, 3, 0, 1});
 }
 
+TEST_CASE("sizes are refused exactly when they leave 64 bits") {
+    CHECK(checkedMultiply(3037000499, 3037000499) == 9223372030926249001);
+    CHECK(checkedMultiply(-(Index{1} << 32), Index{1} << 31) == INT64_MIN);
+    CHECK(checkedAdd(INT64_MAX - 1, 1) == INT64_MAX);
+    CHECK_THROWS_AS(checkedMultiply(3037000500, 3037000500), InvalidArgument);
+    CHECK_THROWS_AS(checkedMultiply(Index{1} << 32, Index{1} << 31), InvalidArgument);
+    CHECK_THROWS_AS(checkedMultiply(Index{1} << 32, Index{1} << 32), InvalidArgument);
+    CHECK_THROWS_AS(checkedMultiply(INT64_MIN, -1), InvalidArgument);
+    CHECK_THROWS_AS(checkedAdd(INT64_MAX, 1), InvalidArgument);
+    CHECK_THROWS_AS(checkedAdd(INT64_MIN, -1), InvalidArgument);
+}
+
 TEST_CASE("merging keeps the order and joins only adjacent memory") {
     CHECK(twoByThree.repeated(1, 1).merged().sizes == Dims{6});
     CHECK(twoByThree.slice(1, 0, 2).merged().sizes == Dims{2, 2});

@@ -152,6 +152,17 @@ TEST_CASE("products of 32-bit integers cancel exactly") {
     CHECK(call.run().values("OutputTensor") == Values{1});
 }
 
+TEST_CASE("a sum of products of 32-bit integers may pass 64 bits, in either direction") {
+    constexpr Index depth = 1 << 10;
+    Call call(OperatorType::MatrixMultiplyIntegerToFloat);
+    call.input("ATensor", DataType::Int32, {2, depth}, {-0x1p31, 0x3p29}, {1, 0})
+        .input("BTensor", DataType::Uint32, {depth, 1}, {0x3p30}, {0, 0})
+        .input("AScaleTensor", f32, {1, 1}, {1})
+        .input("BScaleTensor", f32, {1, 1}, {1})
+        .output("OutputTensor", f32, {2, 1});
+    CHECK(call.run().values("OutputTensor") == Values{-0x3p71, 0x9p69});
+}
+
 TEST_CASE("a refusal names the operator, the field, its value and the rule") {
     Call call = gemm(2, 3, 4);
     CHECK(call.input("BTensor", f32, {5, 4}, {}).refusal() ==

@@ -7,13 +7,13 @@
 namespace dmlref::d3d12 {
 
 /// Only objects of this release of the library have this interface.
-struct IOurs : IUnknown {
+struct DECLSPEC_UUID("6d1c5b02-93a7-4e52-b10c-5f27d8449ae4") IOurs : IUnknown {
     virtual std::shared_ptr<com::Identity> childIdentity() const = 0;
 };
 
 } // namespace dmlref::d3d12
 
-__CRT_UUID_DECL(dmlref::d3d12::IOurs, 0x6d1c5b02, 0x93a7, 0x4e52, 0xb1, 0x0c, 0x5f, 0x27, 0xd8, 0x44, 0x9a, 0xe4)
+DMLREF_IID(dmlref::d3d12::IOurs, 0x6d1c5b02, 0x93a7, 0x4e52, 0xb1, 0x0c, 0x5f, 0x27, 0xd8, 0x44, 0x9a, 0xe4)
 
 namespace dmlref::d3d12 {
 

@@ -1,5 +1,6 @@
 #include "d3d12/shared/recording.h"
 
+#include <array>
 #include <utility>
 
 namespace dmlref::d3d12 {

@@ -59,7 +59,25 @@ void checkProduct(const Desc& op) {
     }
 }
 
-/// Sums of products of wider integers outgrow a double, so these are taken in 128 bits, a row at a time.
+/// The exact sum of products of 33-bit integers: top * 2^48 + middle * 2^16 + low.
+class WideSum {
+public:
+    void addProduct(Index x, Index y) {
+        low_ += (x & 0xffff) * y;
+        middle_ += (x >> 16) * y + (low_ >> 16);
+        top_ += middle_ >> 32;
+        low_ &= 0xffff;
+        middle_ &= 0xffff'ffff;
+    }
+    double rounded() const { return static_cast<double>(top_) * 0x1p48 + static_cast<double>(middle_ << 16 | low_); }
+
+private:
+    Index top_ = 0;
+    Index middle_ = 0;
+    Index low_ = 0;
+};
+
+/// Sums of products of wider integers outgrow a double, so these are WideSums, a row at a time.
 void multiplyWideIntegers(const simd::Factor& a, const simd::Factor& b, FunctionRef<void(const ProductTile&)> finish) {
     const Index depth = a.values.size(-1);
     const Index columns = b.values.size(-1);
@@ -72,11 +90,11 @@ void multiplyWideIntegers(const simd::Factor& a, const simd::Factor& b, Function
         const Index aZero = a.zeroPoints ? a.zeroPoints->get<Index>({tile.row}) : 0;
         for (Index column = tile.column; column < tile.column + sums.columns; ++column) {
             const Index bZero = b.zeroPoints ? b.zeroPoints->get<Index>({column}) : 0;
-            __int128 sum = 0;
+            WideSum sum;
             for (Index k = 0; k < depth; ++k) {
-                sum += __int128{left.get<Index>({tile.row, k}) - aZero} * (right.get<Index>({k, column}) - bZero);
+                sum.addProduct(left.get<Index>({tile.row, k}) - aZero, right.get<Index>({k, column}) - bZero);
             }
-            sums.data[column - tile.column] = static_cast<double>(sum);
+            sums.data[column - tile.column] = sum.rounded();
         }
         tile.sums = sums;
         finish(tile);

@@ -20,7 +20,7 @@ HWY_INLINE T valueOfGroup(BlockOrValue<T> operand, Index group) {
 HWY_INLINE void fetchLine(Lookahead& ahead) {
     constexpr std::uintptr_t cacheLine = 64;
     if (ahead.next < ahead.end) {
-        __builtin_prefetch(reinterpret_cast<const void*>(ahead.next), 0, 2);
+        prefetchLine<Need::Later>(ahead.next);
         ahead.next += cacheLine;
     }
 }

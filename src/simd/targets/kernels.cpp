@@ -4,17 +4,19 @@
 
 #include "core/number_format.h"
 #include "core/parallel.h"
+#include "core/processor.h"
 #include "simd/lanes.h"
 #include "simd/target.h"
 #include "simd/targets/polynomials.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <cstring>
 #include <limits>
 #include <numbers>
 
-#ifdef __x86_64__
+#ifdef DMLREF_X86_64
 #define HWY_DISABLED_TARGETS (~(HWY_AVX3 | HWY_AVX2 | HWY_EMU128 | HWY_SCALAR))
 #else
 #define HWY_COMPILE_ONLY_STATIC

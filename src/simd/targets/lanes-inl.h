@@ -18,22 +18,22 @@ constexpr Index cacheLineBytes = 64;
 
 /// Asks for the cache line that lies `bytes` past `base`, which need not be memory of ours.
 HWY_INLINE void prefetch(const void* base, Index bytes) {
-    __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<std::uintptr_t>(base) + bytes));
+    prefetchLine<Need::Soon>(reinterpret_cast<std::uintptr_t>(base) + bytes);
 }
 
 /// Likewise, for a line that is not needed soon.
 HWY_INLINE void prefetchFar(const void* base, Index bytes) {
-    __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<std::uintptr_t>(base) + bytes), 0, 2);
+    prefetchLine<Need::Later>(reinterpret_cast<std::uintptr_t>(base) + bytes);
 }
 
 /// Likewise, for a line that will be written, and that another core may hold.
 HWY_INLINE void prefetchToWrite(const void* base, Index bytes) {
     const std::uintptr_t address = reinterpret_cast<std::uintptr_t>(base) + bytes;
-#if HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3
+#if defined(__GNUC__) && (HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3)
     // The builtin would fetch it only for reading, as these targets do not name the instruction.
     asm volatile("prefetchw (%0)" : : "r"(address));
 #else
-    __builtin_prefetch(reinterpret_cast<const void*>(address), 1);
+    prefetchLine<Need::ToWrite>(address);
 #endif
 }
 

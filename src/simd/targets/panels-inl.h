@@ -65,7 +65,7 @@ HWY_NOINLINE void multiplyTiles(TileColumn<T>& job, Index firstRow, Index tiles)
         for (const Index offset : job.a.depthOffsets) {
 #pragma GCC unroll 8
             for (Index panel = 0; panel < panels; ++panel) {
-                __builtin_prefetch(reinterpret_cast<const void*>(ahead + panel * job.aheadPanelBytes), 0, 2);
+                prefetchLine<Need::Later>(ahead + panel * job.aheadPanelBytes);
             }
             Vector<T> right[vectors];
 #pragma GCC unroll 8
