@@ -22,6 +22,15 @@ Dims tileSizes(Dims sizes, FunctionRef<bool(const Dims& tile)> fits);
 /// Covers `sizes` with boxes no larger than `tile`, on all threads.
 void parallelForTiles(const Dims& sizes, const Dims& tile, Index costPerTile, FunctionRef<void(const Box&)> body);
 
+/// Of the element at a row-major position.
+inline Index offsetAt(const Tensor& view, Index position) {
+    Index offset = view.offset;
+    for (Index axis = view.rank() - 1; axis > 0; position /= view.sizes[axis--]) {
+        offset += position % view.sizes[axis] * view.strides[axis];
+    }
+    return offset + position * view.strides[0];
+}
+
 /// Calls `body(offset)` for each element of a view, in row-major order.
 template <typename Body>
 void forEachOffset(const Tensor& view, const Body& body) {

@@ -106,8 +106,6 @@ T reduce(Reduction reduction, Block<T> x) {
         switch (reduction) {
         case Reduction::Sum:
             return reduceIntegers<T>(Binary::Add, 0, x);
-        case Reduction::Product:
-            return reduceIntegers<T>(Binary::Multiply, 1, x);
         case Reduction::Maximum:
             return reduceIntegers(Binary::Maximum, std::numeric_limits<T>::min(), x);
         default:

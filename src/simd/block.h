@@ -156,9 +156,9 @@ template <std::floating_point T>
 void toAngle(Block<T> y, Block<T> x);
 
 /// Sums take element i into partial sum i mod 32, and add those pairwise. Extremes ignore NaN, unless all are NaN.
-enum class Reduction { Sum, Product, Maximum, Minimum };
+enum class Reduction { Sum, Maximum, Minimum };
 
-/// Of no elements: 0, 1, and for extremes NaN or the far end of an integer's range.
+/// Of no elements: 0, and for extremes NaN or the far end of an integer's range.
 template <ComputeType T>
 T reduce(Reduction reduction, Block<T> x);
 

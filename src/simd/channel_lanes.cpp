@@ -101,7 +101,7 @@ public:
         const Tensor input = c_.input.at(tile.origin.first(2));
         const Tensor filter = factorOfGroup(c_.filter, tile.origin[1]);
         const Index inputs = input.size(0);
-        const Index atOnce = isPacked_ ? tile.sums.columns : packedColumns;
+        const Index atOnce = isPacked_ && !c_.filterZeroPoints ? tile.sums.columns : packedColumns;
         for (Index first = 0; first < inputs; first += plan_.inputsPerPass) {
             const Index count = std::min(plan_.inputsPerPass, inputs - first);
             const Windows<T> windows =
@@ -126,11 +126,11 @@ public:
 
 private:
     Panels weightsOf(const Tensor& filter, Index group, Range inputs, Range channels) {
+        std::optional<Tensor> zeroPoints;
+        if (c_.filterZeroPoints) {
+            zeroPoints = c_.filterZeroPoints->select(0, group).slice(0, channels.begin, channels.size());
+        }
         if (!isPacked_) {
-            std::optional<Tensor> zeroPoints;
-            if (c_.filterZeroPoints) {
-                zeroPoints = c_.filterZeroPoints->select(0, group).slice(0, channels.begin, channels.size());
-            }
             return weights_.load<T>(
                 filter.slice(0, inputs.begin, inputs.size()).slice(-1, channels.begin, channels.size()), zeroPoints);
         }
@@ -138,6 +138,11 @@ private:
         const Panels all =
             Panels::packed(filter.storage, c_.packedFilter + group * packedPanelBytes(filter), filter.size(0) * taps);
         Panels panels = all.from(inputs.begin * taps, channels.begin);
+        if (zeroPoints) {
+            // Only bytes have zero points, and one panel of those holds these channels.
+            const Tensor panel = Tensor::over(panels.data, panels.type, {inputs.size() * taps, packedColumns});
+            return weights_.load<T>(panel.slice(1, 0, channels.size()), zeroPoints);
+        }
         panels.following = inputs.end < filter.size(0) ? all.at(inputs.end * taps, channels.begin)
                                                        : all.at(0, channels.end < filter.size(-1) ? channels.end : 0);
         return panels;

@@ -50,7 +50,7 @@ template <std::floating_point T>
 void expOfExcess(const Grouped<T>& x, Operand<T> shift);
 
 /// Joins each group's elements to its total. A line that is a group is reduced as by `reduce`; else lines are joined in
-/// order. Not for Product.
+/// order.
 template <ComputeType T>
 void accumulate(Reduction reduction, const Grouped<T>& x, Block<T> totals);
 
@@ -58,7 +58,14 @@ void accumulate(Reduction reduction, const Grouped<T>& x, Block<T> totals);
 template <std::floating_point T>
 void accumulateSquares(const Grouped<T>& x, Operand<T> shift, Block<T> totals);
 
-/// What joins two totals of a reduction other than Product.
+/// Multiplies each total by its group, which is a line of numbers within a float's range. Nothing overflows on the way.
+void multiplyLines(const Grouped<double>& x, Block<double> totals);
+
+/// The first place in a line that holds `wanted`, or else the line's length.
+template <ComputeType T>
+Index find(const Grouped<T>& x, Index line, T wanted);
+
+/// What joins two totals.
 constexpr Binary joinOf(Reduction reduction) {
     return reduction == Reduction::Sum       ? Binary::Add
            : reduction == Reduction::Maximum ? Binary::Maximum

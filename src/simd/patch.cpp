@@ -132,14 +132,15 @@ void Patch<T>::copyFrom(Tensor input, const Dims& origin) {
     }
     // The padding lies in the same places for as long as the same part is filled.
     const auto zeroPoint = static_cast<T>(c_.inputZeroPoint);
-    if (zeroPoint != 0 || (filled_.empty() && lanes_ == Lanes::Groups)) {
-        assign(values_, zeroPoint);
-    } else if (!isSamePlace) {
+    if (filled_.empty() && (zeroPoint != 0 || lanes_ == Lanes::Groups)) {
+        assign(values_, 0);
+    } else if (!isSamePlace && zeroPoint == 0) {
         clearAround(view_, begins, target.sizes);
     }
     copyTile(input, target);
     if (zeroPoint != 0) {
         values_ -= zeroPoint;
+        clearAround(view_, begins, target.sizes);
     }
     filled_ = filled;
     loadedOffset_ = input.offset;

@@ -44,7 +44,9 @@ void walkRange(std::span<const Walk> walks, std::size_t outputs, Index begin, In
     // A repeating operand is laid out once, a period longer than a block, so that a run may start anywhere in it.
     alignas(64) std::byte buffers[mostOperands][2 * blockLength * sizeof(double)];
     const bool areAllDirect = std::all_of(walks.begin(), walks.end(), [](const Walk& walk) { return walk.isDirect; });
-    const Index longest = std::min(end - begin, areAllDirect ? end : blockLength);
+    const bool areNarrow =
+        std::all_of(walks.begin(), walks.end(), [](const Walk& walk) { return bitsOf(walk.type) <= 32; });
+    const Index longest = std::min(end - begin, areAllDirect ? end : areNarrow ? 2 * blockLength : blockLength);
     for (std::size_t i = 0; i < walks.size(); ++i) {
         if (walks[i].period != 0) {
             readAs(walks[i].view, 0, walks[i].type, buffers[i],
@@ -132,15 +134,16 @@ void mapFunction(Unary function, const Tensor& input, const Tensor& output) {
 
 template <ComputeType T>
 void mapOperation(Binary operation, const Tensor& a, const Tensor& b, const Tensor& output) {
-    const RunOperand operands[] = {{output, dataTypeOf<T>}, {a, dataTypeOf<T>}, {b, dataTypeOf<T>}};
-    bool repeats = output.count() > blockLength && b.storage == dataTypeOf<T>;
+    bool repeats = output.count() > blockLength && bitsOf(b.storage) >= 8;
     if (repeats) {
         const Tensor right = inOrderOf(output, b);
         repeats = right.strides.back() == 0 && right.sizes.back() >= shortestRow / 2;
     }
+    const RunOperand operands[] = {
+        {output, dataTypeOf<T>}, {a, dataTypeOf<T>}, {b, repeats ? b.storage : dataTypeOf<T>}};
     walkRuns(operands, 1, repeats, [&](std::byte* const* runs, Index count) {
-        const Block<T> y = blockAt<T>(runs[2], count);
-        combine(operation, blockAt<T>(runs[0], count), blockAt<T>(runs[1], count), repeats ? BlockOrValue<T>(y[0]) : y);
+        combine(operation, blockAt<T>(runs[0], count), blockAt<T>(runs[1], count),
+                repeats ? BlockOrValue<T>(loadElement<T>(b.storage, runs[2], 0)) : blockAt<T>(runs[2], count));
     });
 }
 

@@ -5,6 +5,7 @@
 #include "core/function_ref.h"
 #include "simd/lanes.h"
 
+#include <algorithm>
 #include <utility>
 
 namespace dmlref::simd {
@@ -14,9 +15,10 @@ constexpr DataType storedTypeOf() {
     if constexpr (ComputeType<Stored>) {
         return dataTypeOf<Stored>;
     } else {
-        static_assert(std::is_integral_v<Stored> && (sizeof(Stored) == 1 || sizeof(Stored) == 4));
-        return std::is_signed_v<Stored> ? (sizeof(Stored) == 1 ? DataType::Int8 : DataType::Int32)
-                                        : (sizeof(Stored) == 1 ? DataType::Uint8 : DataType::Uint32);
+        constexpr bool isSigned = std::is_signed_v<Stored>;
+        return sizeof(Stored) == 1   ? (isSigned ? DataType::Int8 : DataType::Uint8)
+               : sizeof(Stored) == 2 ? (isSigned ? DataType::Int16 : DataType::Uint16)
+                                     : (isSigned ? DataType::Int32 : DataType::Uint32);
     }
 }
 
@@ -43,7 +45,7 @@ void mapAs(const Tensor& output, const auto& formula, const TensorOf<In>&... inp
     const RunOperand operands[] = {{output, storedTypeOf<Out>()}, {inputs, storedTypeOf<In>()}...};
     forEachRun(operands, [&](std::byte* const* runs, Index count) {
         const auto loop = [&](Out* results, const In*... values) {
-            forEachLane<sizeof(Out) == 1 ? 64 : 16>(
+            forEachLane<std::max<Index>(64 / sizeof(Out), 16)>(
                 count, [=](Index i) { results[i] = static_cast<Out>(formula(values[i]...)); });
         };
         [&]<std::size_t... i>(std::index_sequence<i...>) {

@@ -173,6 +173,31 @@ TEST_CASE("CONVOLUTION_INTEGER gives the same sums with adjacent channels") {
     CHECK(call.run().values("OutputTensor") == expected);
 }
 
+TEST_CASE("CONVOLUTION_INTEGER with an owned filter equals its formula, with and without zero points") {
+    for (const Index taps : {1, 3}) {
+        const Geometry g{.input = {1, 300, 2, 3},
+                         .filter = {150, 300, taps, taps},
+                         .output = {1, 150, 2, 3},
+                         .strides = {1, 1},
+                         .dilations = {1, 1},
+                         .padding = {taps / 2, taps / 2},
+                         .outputPadding = {0, 0}};
+        for (const Values& zeroPoints : {wholeNumbers({150}, 4), Values(150)}) {
+            test::Call call = g.call(OperatorType::ConvolutionInteger, DataType::Int8, DataType::Int32);
+            call.input("InputZeroPointTensor", DataType::Int8, {1}, {100})
+                .input("FilterZeroPointTensor", DataType::Int8, {150}, zeroPoints);
+            call.desc["FilterTensor"].tensors[0].flags = TensorDesc::ownedByDmlFlag;
+            Values x = wholeNumbers(g.input, 1);
+            Values w = wholeNumbers(g.filter, 2);
+            std::transform(x.begin(), x.end(), x.begin(), [](double value) { return value - 100; });
+            for (Index i = 0; i < std::ssize(w); ++i) {
+                w[i] -= zeroPoints[i / g.filter.from(1).product()];
+            }
+            CHECK(call.run({.threads = 2}).values("OutputTensor") == g.sums(x, w));
+        }
+    }
+}
+
 TEST_CASE("a depthwise CONVOLUTION_INTEGER is exact on either side of what a float holds") {
     constexpr Index groups = 19;
     for (const Index taps : {3, 16, 17}) {

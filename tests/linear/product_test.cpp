@@ -97,6 +97,39 @@ TEST_CASE("a tall product with one or two columns equals its formula") {
     }
 }
 
+TEST_CASE("many small matrices give the formula's values, and in fast mode the bits of each alone") {
+    constexpr Index rows = 3;
+    constexpr Index depth = 5;
+    constexpr Index columns = 2;
+    for (const std::vector<Index>& batch : {std::vector<Index>{2, 300}, {9, 1}}) {
+        const Index count = batch[0] * batch[1];
+        const Values a = randomValues(count * rows * depth, 1);
+        const Values b = randomValues(count * depth * columns, 2);
+        const Values c = randomValues(columns, 3);
+        const auto callOn = [&](Index outer, Index inner) {
+            Call call(OperatorType::Gemm);
+            call.input("ATensor", f32, {outer, inner, rows, depth}, a)
+                .input("BTensor", f32, {outer, inner, depth, columns}, b)
+                .input("CTensor", f32, {outer, inner, rows, columns}, c, {0, 0, 0, 1})
+                .output("OutputTensor", f32, {outer, inner, rows, columns})
+                .setNumber("Alpha", 2)
+                .setNumber("Beta", 1);
+            return call;
+        };
+        Values expected;
+        for (Index i = 0; i < count * rows * columns; ++i) {
+            const Values own(b.begin() + i / (rows * columns) * depth * columns, b.end());
+            expected.push_back(2 * plainSum(a, own, i / columns, i % columns, depth, columns) + c[i % columns]);
+        }
+        CHECK(callOn(batch[0], batch[1]).run({.threads = 3}, true).values("OutputTensor") == expected);
+
+        const Settings fast{.threads = 1, .precision = Precision::Fast};
+        const Values few = callOn(1, 4).run(fast).values("OutputTensor");
+        const Values many = callOn(batch[0], batch[1]).run(fast).values("OutputTensor");
+        CHECK(std::equal(few.begin(), few.end(), many.begin()));
+    }
+}
+
 TEST_CASE("a fused softmax is right in each slab of a large product") {
     constexpr Index side = 2100;
     Call call = gemm(side, 2, side);

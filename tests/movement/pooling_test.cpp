@@ -221,6 +221,24 @@ TEST_CASE("quantized averages round halves to even and saturate") {
                  "InputScaleTensor.Sizes is [2]: it must hold one element");
 }
 
+TEST_CASE("quantized averages take each channel's own scale and zero point, in either layout") {
+    constexpr Index channels = 9;
+    const Values numbers = {1, 2, 3, 4, 5, 6, 7, 8, 9};
+    for (const std::vector<Index>& strides : {std::vector<Index>{}, {0, 1, 0, channels}}) {
+        Call call = row(6, 3, 2, 2).forward(OperatorType::QuantizedLinearAveragePooling, {}, DataType::Uint8);
+        call.input("InputTensor", DataType::Uint8, {1, channels, 1, 6}, Values(6 * channels, 10), strides)
+            .input("InputScaleTensor", f32, {1, channels, 1, 1}, numbers)
+            .input("InputZeroPointTensor", DataType::Uint8, {1, channels, 1, 1}, numbers)
+            .input("OutputScaleTensor", f32, {1, 1, 1, 1}, {0.5})
+            .output("OutputTensor", DataType::Uint8, {1, channels, 1, 3});
+        Values expected;
+        for (const double number : numbers) {
+            expected.insert(expected.end(), 3, (10 - number) * number * 2);
+        }
+        CHECK(call.run().values("OutputTensor") == expected);
+    }
+}
+
 TEST_CASE("MAX_UNPOOLING drops an index past the end") {
     Call call(OperatorType::MaxUnpooling);
     call.input("InputTensor", f32, {1, 1, 1, 3}, {1, 2, 3}).output("OutputTensor", f32, {1, 1, 2, 2}, {4, 4, 1, 2});

@@ -7,6 +7,7 @@
 #include "simd/runs.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 
 namespace dmlref::ops {
@@ -210,18 +211,24 @@ void aloneOnFloats(const Desc& op) {
     }
 }
 
+/// Of a number that is truncated to an integer; 0 for a NaN and from 2^51 on.
+std::uint32_t lowBitsOf(double x) {
+    const double whole = std::abs(x) < 0x1p51 ? std::trunc(x) : 0;
+    return static_cast<std::uint32_t>(std::bit_cast<std::uint64_t>(whole + 0x1.8p52));
+}
+
 template <typename Desc, typename Real>
 void alone(const Desc& op) {
     if (isFloat(op.InputTensor.type)) {
         aloneOnFloats<Desc, Real>(op);
     } else if constexpr (std::is_same_v<Desc, ActivationRelu>) {
-        simd::mapLanes<std::int64_t>(op.OutputTensor, onValue(op), op.InputTensor);
+        withLaneType([&]<typename T>(T) { simd::mapAs<T, T>(op.OutputTensor, onValue(op), op.InputTensor); },
+                     op.InputTensor);
     } else if constexpr (std::is_same_v<Desc, ActivationShrink>) {
-        const auto truncated = [&](std::int64_t x) {
-            return narrowedTo<std::int64_t>(DataType::Int64,
-                                            shrink(static_cast<double>(x), double{op.Bias}, double{op.Threshold}));
-        };
-        simd::mapEach<std::int64_t>(op.OutputTensor, truncated, op.InputTensor);
+        const auto formula = [onDouble = onValue(op)](double x) { return lowBitsOf(onDouble(x)); };
+        op.InputTensor.type == DataType::Uint32
+            ? simd::mapAs<std::uint32_t, std::uint32_t>(op.OutputTensor, formula, op.InputTensor)
+            : simd::mapAs<std::uint32_t, std::int32_t>(op.OutputTensor.asBits(), formula, op.InputTensor);
     }
 }
 
@@ -241,9 +248,11 @@ void parameterizedRelu(const ActivationParameterizedRelu& op) {
         const auto formula = [](T x, T slope) { return x < 0 ? slope * x : x; };
         simd::mapAs<T, T, T>(op.OutputTensor, formula, op.InputTensor, op.SlopeTensor);
     };
-    oneOperationFitsFloat(op.OutputTensor, op.InputTensor, op.SlopeTensor)
-        ? pass(float{})
-        : withComputeType<Real>(op.InputTensor.type, pass);
+    if (!isFloat(op.InputTensor.type)) {
+        const auto onBits = [](auto x, auto slope) { return hasSignBit(x) ? 1U * slope * x : x; };
+        return mapWrapping(op.OutputTensor, onBits, op.InputTensor, op.SlopeTensor);
+    }
+    oneOperationFitsFloat(op.OutputTensor, op.InputTensor, op.SlopeTensor) ? pass(float{}) : pass(Real{});
 }
 
 void reluGradient(const ActivationReluGrad& op) {
@@ -251,7 +260,7 @@ void reluGradient(const ActivationReluGrad& op) {
         const auto onValues = [](T x, T gradient) { return x > 0 ? gradient : 0; };
         simd::mapAs<T, T, T>(op.OutputGradientTensor, onValues, op.InputTensor, op.InputGradientTensor);
     };
-    withExactType(pass, op.InputTensor, op.InputGradientTensor);
+    withLaneType(pass, op.InputTensor, op.InputGradientTensor);
 }
 
 } // namespace

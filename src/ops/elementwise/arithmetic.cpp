@@ -1,4 +1,4 @@
-// Arithmetic on floats and integers. Integers are computed in 64 bits, and wrap when they are stored.
+// Arithmetic on floats and integers. Integers wrap.
 #include "ops/activation/activate.h"
 #include "ops/elementwise/formulas.h"
 
@@ -9,9 +9,6 @@ namespace {
 
 using simd::Binary;
 using simd::Block;
-
-/// Of an integer of up to 32 bits.
-using Bits = std::uint32_t;
 
 /// One IEEE operation on floats, rounded to FLOAT32 or narrower, gives the same bits in float as in double.
 template <typename Body>
@@ -25,16 +22,12 @@ void withNarrowestComputeType(const Tensor& output, const Body& body) {
 
 template <Binary operation>
 void combine(const Tensor& a, const Tensor& b, const Tensor& output) {
-    // The low bits of a sum or a product do not depend on the sign, nor on higher bits.
-    if constexpr (operation == Binary::Add || operation == Binary::Subtract || operation == Binary::Multiply) {
-        const auto wrapIn = [&]<typename T>(T) {
-            const auto formula = [](T x, T y) {
-                return operation == Binary::Add ? x + y : operation == Binary::Subtract ? x - y : x * y;
-            };
-            simd::mapAs<T, T, T>(output.asBits(), formula, a.asBits(), b.asBits());
+    if constexpr (operation != Binary::Divide) {
+        const auto formula = [](auto x, auto y) {
+            return operation == Binary::Add ? x + y : operation == Binary::Subtract ? x - y : 1U * x * y;
         };
         if (!isFloat(output.type) && bitsOf(output.type) <= 32) {
-            return bitsOf(output.type) == 8 ? wrapIn(std::uint8_t{}) : wrapIn(Bits{});
+            return mapWrapping(output, formula, a, b);
         }
     }
     withNarrowestComputeType(output, [&]<typename T>(T) { simd::mapOperation<T>(operation, a, b, output); });
@@ -77,17 +70,20 @@ void addAndActivate(const ElementWiseAdd1& op) {
 
 template <typename Real>
 void differenceSquare(const ElementWiseDifferenceSquare& op) {
-    const auto formula = [](auto a, auto b) { return (a - b) * (a - b); };
+    const auto formula = [](auto a, auto b) { return 1U * (a - b) * (a - b); };
     isFloat(op.OutputTensor.type) ? simd::mapLanes<Real>(op.OutputTensor, formula, op.ATensor, op.BTensor)
-                                  : simd::mapLanes<std::uint64_t>(op.OutputTensor, formula, op.ATensor, op.BTensor);
+                                  : mapWrapping(op.OutputTensor, formula, op.ATensor, op.BTensor);
 }
 
 template <typename Real>
 void mean(const ElementWiseMean& op) {
-    withComputeType<Real>(op.OutputTensor.type, [&]<typename T>(T) {
-        const auto formula = [](T a, T b) { return (a + b) / 2; };
-        simd::mapLanes<T>(op.OutputTensor, formula, op.ATensor, op.BTensor);
-    });
+    const auto formula = [](auto a, auto b) { return (a + b) / 2; };
+    if (op.OutputTensor.type == DataType::Int32) {
+        const auto inDouble = [=](double a, double b) { return formula(a, b); };
+        return simd::mapAs<std::int32_t, std::int32_t, std::int32_t>(op.OutputTensor, inDouble, op.ATensor, op.BTensor);
+    }
+    withComputeType<Real>(op.OutputTensor.type,
+                          [&]<typename T>(T) { simd::mapLanes<T>(op.OutputTensor, formula, op.ATensor, op.BTensor); });
 }
 
 template <typename T>
@@ -108,6 +104,15 @@ bool isNegative(T x) {
 template <typename T>
 T quotient(T a, T b) {
     return b == 0 ? 0 : isNegative(b) && b == static_cast<T>(-1) ? negated(a) : a / b;
+}
+
+/// The same by way of Real, as vectors divide only floats. The quotient of two integers that it holds with a bit to
+/// spare never rounds up to a whole number.
+template <typename Real>
+std::int32_t quotientIn(std::int32_t a, std::int32_t b) {
+    const bool isApart = b == 0 || b == -1;
+    const auto usual = static_cast<std::int32_t>(static_cast<Real>(a) / static_cast<Real>(isApart ? 1 : b));
+    return isApart ? static_cast<std::int32_t>(static_cast<std::uint32_t>(a) * static_cast<std::uint32_t>(b)) : usual;
 }
 
 template <typename T>
@@ -147,23 +152,41 @@ void takeRemainders(Block<double> a, Block<double> b, bool floors) {
     floors ? simd::forEachLane(a.size(), [=](Index i) { a[i] = withSignOf(quick[i], b[i]); }) : simd::assign(a, quick);
 }
 
+template <std::integral T, typename Desc>
+void markUndefinedQuotients(const Desc& op) {
+    const auto lowest = static_cast<T>(lowestOf(op.ATensor.type));
+    const auto isUndefined = [&](T a, T b) {
+        return b == 0 || (isNegative(b) && b == static_cast<T>(-1) && a == lowest);
+    };
+    markUndefinedWhere<T>(op.OutputTensor, isUndefined, op.ATensor, op.BTensor);
+}
+
 template <typename T, T (*formula)(T, T), typename Desc>
 void mapDivision(const Desc& op) {
     if constexpr (std::is_integral_v<T>) {
-        const auto lowest = static_cast<T>(lowestOf(op.ATensor.type));
-        const auto isUndefined = [&](T a, T b) {
-            return b == 0 || (isNegative(b) && b == static_cast<T>(-1) && a == lowest);
-        };
-        markUndefinedWhere<T>(op.OutputTensor, isUndefined, op.ATensor, op.BTensor);
+        markUndefinedQuotients<T>(op);
     }
     const auto each = [](T a, T b) { return formula(a, b); };
     simd::mapEach<T>(op.OutputTensor, each, op.ATensor, op.BTensor);
 }
 
+template <typename Real>
+void divideSmallIntegers(const ElementWiseDivide& op) {
+    using T = std::int32_t;
+    markUndefinedQuotients<Index>(op);
+    simd::mapAs<T, T, T>(
+        op.OutputTensor, [](T a, T b) { return quotientIn<Real>(a, b); }, op.ATensor, op.BTensor);
+}
+
 void divide(const ElementWiseDivide& op) {
-    if (isFloat(op.OutputTensor.type)) {
+    const DataType type = op.OutputTensor.type;
+    if (isFloat(type)) {
         combine<Binary::Divide>(op.ATensor, op.BTensor, op.OutputTensor);
-    } else if (isSignedInteger(op.OutputTensor.type)) {
+    } else if (bitsOf(type) <= 16) {
+        divideSmallIntegers<float>(op);
+    } else if (type == DataType::Int32) {
+        divideSmallIntegers<double>(op);
+    } else if (isSignedInteger(type)) {
         mapDivision<std::int64_t, quotient>(op);
     } else {
         mapDivision<std::uint64_t, quotient>(op);
@@ -189,18 +212,14 @@ void abs(const ElementWiseAbs& op) {
                                                                                                   op.InputTensor,
                                                                                                   op.OutputTensor);
     }
-    if (!op.ScaleBias && isSignedInteger(op.InputTensor.type) && bitsOf(op.InputTensor.type) <= 32) {
-        const auto formula = [sign = Bits{1} << (bitsOf(op.InputTensor.type) - 1)](Bits x) {
-            return x < sign ? x : -x;
-        };
-        return simd::mapAs<Bits, Bits>(op.OutputTensor.asBits(), formula, op.InputTensor.asBits());
+    if (!op.ScaleBias && isSignedInteger(op.InputTensor.type)) {
+        return mapWrapping(
+            op.OutputTensor, [](auto x) { return hasSignBit(x) ? 0U - x : x; }, op.InputTensor);
     }
     withScaledComputeType<Real>(op, [&]<typename T>(T) {
-        mapUnary<T>(op.InputTensor, op.OutputTensor, op.ScaleBias, [](Block<T> x) {
+        mapUnary<T>(op.InputTensor, op.OutputTensor, op.ScaleBias, []([[maybe_unused]] Block<T> x) {
             if constexpr (std::is_floating_point_v<T>) {
                 simd::apply(simd::Unary::Abs, x);
-            } else {
-                simd::transform([](T value) { return isNegative(value) ? negated(value) : value; }, x);
             }
         });
     });
@@ -209,11 +228,7 @@ void abs(const ElementWiseAbs& op) {
 void negate(const ElementWiseNegate& op) {
     const auto formula = [](auto x) { return negated(x); };
     const Tensor& input = op.InputTensor;
-    if (!isFloat(input.type) && bitsOf(input.type) <= 32) {
-        return simd::mapAs<Bits, Bits>(
-            op.OutputTensor.asBits(), [](Bits x) { return -x; }, input.asBits());
-    }
-    (!isFloat(input.type) ? simd::mapAs<Index, Index>(op.OutputTensor, formula, input)
+    (!isFloat(input.type) ? mapWrapping(op.OutputTensor, formula, input)
      : fitsFloat(input)   ? simd::mapAs<float, float>(op.OutputTensor, formula, input)
                           : simd::mapAs<double, double>(op.OutputTensor, formula, input));
 }

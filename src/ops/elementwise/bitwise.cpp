@@ -1,20 +1,19 @@
 // Operators on the stored bits, whatever their type.
 #include "ops/elementwise/formulas.h"
 
-#include <algorithm>
 #include <bit>
 
 namespace dmlref::ops {
 namespace {
 
-/// The formula gets unsigned integers of 8, 32 or 64 bits: the fewest that hold the tensors' own.
-template <typename Formula, typename... Inputs>
-void mapBits(const Tensor& output, const Inputs&... inputs) {
+/// The formula gets unsigned integers that are as wide as the inputs' elements.
+template <typename Formula, typename... Others>
+void mapBits(const Tensor& output, const Tensor& first, const Others&... others) {
     const auto mapWith = [&]<typename Bits>(Bits) {
-        simd::mapAs<Bits, simd::Always<Bits, Inputs>...>(output.asBits(), Formula{}, inputs.asBits()...);
+        simd::mapAs<Bits, Bits, simd::Always<Bits, Others>...>(output.asBits(), Formula{}, first.asBits(),
+                                                               others.asBits()...);
     };
-    const Index bits = std::max({bitsOf(inputs.storage)...});
-    bits == 64 ? mapWith(std::uint64_t{}) : bits == 8 ? mapWith(std::uint8_t{}) : mapWith(std::uint32_t{});
+    withBitsType(mapWith, first);
 }
 
 template <typename Desc, typename Formula>
@@ -45,7 +44,7 @@ void addBitwiseOperators(Registry& registry) {
     addBinary<ElementWiseBitAnd>(registry, [](auto a, auto b) { return a & b; });
     addBinary<ElementWiseBitOr>(registry, [](auto a, auto b) { return a | b; });
     addBinary<ElementWiseBitXor>(registry, [](auto a, auto b) { return a ^ b; });
-    addShift<ElementWiseBitShiftLeft>(registry, [](auto a, auto b) { return b < 8 * sizeof(a) ? a << b : 0; });
+    addShift<ElementWiseBitShiftLeft>(registry, [](auto a, auto b) { return b < 8 * sizeof(a) ? 1U * a << b : 0; });
     addShift<ElementWiseBitShiftRight>(registry, [](auto a, auto b) { return b < 8 * sizeof(a) ? a >> b : 0; });
     addUnary<ElementWiseBitNot>(registry, [](auto x) { return ~x; });
     addUnary<ElementWiseBitCount>(registry, [](auto x) { return std::popcount(x); });

@@ -8,6 +8,10 @@ namespace {
 
 using simd::Block;
 
+/// The compute type that holds every value of a lane type.
+template <typename T>
+using HolderOf = std::conditional_t<ComputeType<T>, T, std::int64_t>;
+
 template <typename Real, typename Desc, typename Body>
 void withClippingType(const Desc& op, const Body& body) {
     op.ScaleBias ? withScaledComputeType<Real>(op, body) : withExactType(body, op.InputTensor);
@@ -20,8 +24,7 @@ void check(const ElementWiseClip1& op) {
 template <typename Real>
 void clip(const ElementWiseClip1& op) {
     const auto inOnePass = [&]<typename T>(T) {
-        using Wide = std::conditional_t<ComputeType<T>, T, std::int64_t>;
-        const PlainClamp<T> plain{static_cast<T>(op.Min.as<Wide>()), static_cast<T>(op.Max.as<Wide>())};
+        const PlainClamp<T> plain{static_cast<T>(op.Min.as<HolderOf<T>>()), static_cast<T>(op.Max.as<HolderOf<T>>())};
         simd::mapAs<T, T>(op.OutputTensor, plain, op.InputTensor);
     };
     const PlainClamp<double> bounds{op.Min.as<double>(), op.Max.as<double>()};
@@ -43,13 +46,19 @@ void clip(const ElementWiseClip& op) {
 
 template <typename Real>
 void threshold(const ElementWiseThreshold& op) {
+    const DataType type = op.OutputTensor.type;
+    const auto inOnePass = [&]<typename T>(T) {
+        const auto formula = [least = static_cast<T>(narrowedTo<HolderOf<T>>(type, op.Min))](T x) {
+            return x > least ? x : least;
+        };
+        simd::mapAs<T, T>(op.OutputTensor, formula, op.InputTensor);
+    };
+    if (!op.ScaleBias && comparesPlainly(narrowedTo<double>(type, op.Min))) {
+        return withLaneType(inOnePass, op.InputTensor);
+    }
     withClippingType<Real>(op, [&]<typename T>(T) {
-        const T least = narrowedTo<T>(op.OutputTensor.type, op.Min);
-        if (!op.ScaleBias && comparesPlainly(least)) {
-            const auto formula = [=](T x) { return x > least ? x : least; };
-            return simd::mapAs<T, T>(op.OutputTensor, formula, op.InputTensor);
-        }
-        mapUnary<T>(op.InputTensor, op.OutputTensor, op.ScaleBias, [&](Block<T> x) { simd::atLeast(x, least); });
+        mapUnary<T>(op.InputTensor, op.OutputTensor, op.ScaleBias,
+                    [least = narrowedTo<T>(type, op.Min)](Block<T> x) { simd::atLeast(x, least); });
     });
 }
 
@@ -59,12 +68,12 @@ void check(const ElementWiseClipGrad1& op) {
 
 void clipGradient(const ElementWiseClipGrad1& op) {
     const auto pass = [&]<typename T>(T) {
-        const T min = op.Min.as<T>();
-        const T max = op.Max.as<T>();
+        const auto min = static_cast<T>(op.Min.as<HolderOf<T>>());
+        const auto max = static_cast<T>(op.Max.as<HolderOf<T>>());
         const auto formula = [=](T x, T gradient) { return x <= min || x >= max ? 0 : gradient; };
         simd::mapAs<T, T, T>(op.OutputGradientTensor, formula, op.InputTensor, op.InputGradientTensor);
     };
-    withExactType(pass, op.InputTensor, op.InputGradientTensor);
+    withLaneType(pass, op.InputTensor, op.InputGradientTensor);
 }
 
 void clipGradient(const ElementWiseClipGrad& op) {

@@ -45,8 +45,9 @@ void raiseAll(const Tensor& input, const Tensor& output, const std::optional<Sca
     // As simd::raise takes them, but in one pass.
     if (!scaleBias && exponent == 2) {
         const auto square = [](auto x) { return x * x; };
-        return oneOperationFitsFloat(output, input) ? simd::mapLanes<float>(output, square, input)
-                                                    : simd::mapLanes<double>(output, square, input);
+        const bool isShort = !isFloat(output.type) && bitsOf(output.type) <= 16;
+        return isShort || oneOperationFitsFloat(output, input) ? simd::mapLanes<float>(output, square, input)
+                                                               : simd::mapLanes<double>(output, square, input);
     }
     if (!scaleBias && exponent == 3) {
         return simd::mapLanes<double>(
@@ -55,30 +56,51 @@ void raiseAll(const Tensor& input, const Tensor& output, const std::optional<Sca
     mapUnary<double>(input, output, scaleBias, [&](Block<double> x) { simd::raise(x, exponent); });
 }
 
-/// The result is truncated, so a whole power must be exact, as the C library's is.
-double powerOfInteger(double x, double exponent, const std::optional<ScaleBias>& scaleBias) {
-    return std::pow(scaleBias ? x * scaleBias->scale + scaleBias->bias : x, exponent);
+/// The result is truncated, so one that is nearly whole must be as exact as the C library's.
+void raiseIntegers(Block<double> x, simd::BlockOrValue<double> exponent, const std::optional<ScaleBias>& scaleBias) {
+    if (scaleBias) {
+        x *= scaleBias->scale;
+        x += scaleBias->bias;
+    }
+    double storage[simd::blockLength];
+    const Block<double> bases(storage, x.size());
+    simd::assign(bases, x);
+    simd::raise(x, exponent);
+    for (Index i = 0; i < x.size(); ++i) {
+        const double size = std::abs(x[i]);
+        if (size < 0x1p33 && std::abs(size + 0x1p52 - 0x1p52 - size) <= 0x1p-40 * size) {
+            x[i] = std::pow(bases[i], exponent.values != nullptr ? exponent.values[i] : exponent.value);
+        }
+    }
 }
 
 void constantPow(const ElementWiseConstantPow& op) {
-    if (isFloat(op.InputTensor.type)) {
+    // Squares and cubes are products, which are exact until they saturate.
+    if (isFloat(op.InputTensor.type) || (!op.ScaleBias && (op.Exponent == 2 || op.Exponent == 3))) {
         return raiseAll(op.InputTensor, op.OutputTensor, op.ScaleBias, op.Exponent);
     }
-    const auto formula = [&](double x) { return powerOfInteger(x, op.Exponent, op.ScaleBias); };
-    simd::mapEach<double>(op.OutputTensor, formula, op.InputTensor);
+    const auto formula = [&](Block<double> x) { raiseIntegers(x, op.Exponent, op.ScaleBias); };
+    simd::map<double>(op.OutputTensor, formula, op.InputTensor);
 }
 
-/// Wraps on overflow. A negative exponent gives the true value, truncated.
-std::int64_t integerPower(std::int64_t x, std::int64_t exponent) {
-    if (exponent < 0 && x != 1 && x != -1) {
-        return 0;
+/// Wraps at 32 bits. A negative exponent gives the true value, truncated.
+void raiseToIntegers(Block<Index> x, Block<Index> exponents) {
+    std::uint32_t results[simd::blockLength];
+    std::uint32_t squares[simd::blockLength];
+    std::uint32_t counts[simd::blockLength];
+    simd::forEachLane(x.size(), [&](Index i) {
+        results[i] = exponents[i] >= 0 || x[i] == 1 || x[i] == -1 ? 1 : 0;
+        squares[i] = static_cast<std::uint32_t>(x[i]);
+        counts[i] = static_cast<std::uint32_t>(std::abs(exponents[i]));
+    });
+    const Index most = std::max(simd::maximum(exponents), -simd::minimum(exponents));
+    for (Index bit = 1; bit <= most; bit *= 2) {
+        simd::forEachLane(x.size(), [&, mask = static_cast<std::uint32_t>(bit)](Index i) {
+            results[i] *= (counts[i] & mask) != 0 ? squares[i] : 1;
+            squares[i] *= squares[i];
+        });
     }
-    std::uint64_t result = 1;
-    auto square = static_cast<std::uint64_t>(x);
-    for (std::int64_t rest = std::abs(exponent); rest != 0; rest /= 2, square *= square) {
-        result *= rest % 2 == 1 ? square : 1;
-    }
-    return static_cast<std::int64_t>(result);
+    simd::forEachLane(x.size(), [&](Index i) { x[i] = results[i]; });
 }
 
 void floatPow(const ElementWisePow& op) {
@@ -97,10 +119,10 @@ void pow(const ElementWisePow& op) {
     if (isFloat(op.InputTensor.type)) {
         floatPow(op);
     } else if (isFloat(op.ExponentTensor.type) || op.ScaleBias) {
-        const auto formula = [&](double x, double exponent) { return powerOfInteger(x, exponent, op.ScaleBias); };
-        simd::mapEach<double>(op.OutputTensor, formula, op.InputTensor, op.ExponentTensor);
+        mapBinary<double>(op.InputTensor, op.ExponentTensor, op.OutputTensor,
+                          [&](Block<double> x, Block<double> exponent) { raiseIntegers(x, exponent, op.ScaleBias); });
     } else {
-        simd::mapEach<std::int64_t>(op.OutputTensor, &integerPower, op.InputTensor, op.ExponentTensor);
+        mapBinary<Index>(op.InputTensor, op.ExponentTensor, op.OutputTensor, &raiseToIntegers);
     }
 }
 

@@ -40,10 +40,14 @@ template <ComputeType T>
 void fillSequenceAs(const FillValueSequence& op) {
     const auto start = op.ValueStart.as<T>();
     const auto delta = op.ValueDelta.as<T>();
+    // Vectors are slow to convert and to multiply 64-bit integers, so each block starts from these.
+    const simd::Scratch<T> steps(std::min(simd::blockLength, op.OutputTensor.count()));
+    for (Index i = 0; i < steps.size(); ++i) {
+        steps[i] = static_cast<T>(i) * (std::is_integral_v<T> ? delta : 1);
+    }
     generate<T>(op.OutputTensor, [&](Index first, Block<T> values) {
-        // Vectors convert only 32-bit integers.
-        simd::forEachLane(values.size(), [=, before = static_cast<T>(first)](Index i) {
-            values[i] = start + (before + static_cast<T>(static_cast<int>(i))) * delta;
+        simd::forEachLane(values.size(), [=, before = static_cast<T>(first), step = steps.data()](Index i) {
+            values[i] = std::is_integral_v<T> ? start + before * delta + step[i] : start + (before + step[i]) * delta;
         });
     });
 }

@@ -6,6 +6,7 @@
 #include "ops/registry.h"
 #include "ops/rules.h"
 #include "simd/product.h"
+#include "simd/small_products.h"
 #include "simd/tile.h"
 #include "simd/transfer.h"
 
@@ -19,25 +20,47 @@ void check(const Gemm& op) {
     }
 }
 
-/// Output = FusedActivation(Alpha * A * B + Beta * C), for an element-wise activation
+/// y = FusedActivation(Alpha * y + Beta * c), for an element-wise activation
+template <typename Real>
+void finishSums(const Gemm& op, simd::Block<Real> y, simd::Block<Real> c) {
+    if (op.Alpha != 1) {
+        y *= op.Alpha;
+    }
+    if (op.CTensor) {
+        simd::addProduct(y, c, op.Beta);
+    }
+    activate(op.FusedActivation, op.OutputTensor.type, y);
+}
+
+template <typename Real>
+void multiplySmallAndActivate(const Gemm& op, const Tensor& a, const Tensor& b) {
+    simd::multiplySmallMatrices<Real>(a, b, [&](const simd::ProductStack<Real>& stack) {
+        const simd::Scratch<Real> c(op.CTensor ? stack.all.size() : 0);
+        if (op.CTensor) {
+            Tensor likeSums = stack.sums;
+            likeSums.data = reinterpret_cast<std::byte*>(c.data());
+            simd::assign(c, 0);
+            simd::copyTile(stack.within(*op.CTensor), likeSums);
+        }
+        finishSums(op, stack.all, c);
+        simd::copyTile(stack.sums, stack.within(op.OutputTensor));
+    });
+}
+
 template <typename Real>
 void multiplyAndActivate(const Gemm& op, Index nibbleBlockDepth = 0) {
     const simd::Factor a{transformed(op.ATensor, op.TransA)};
     const simd::Factor b{transformed(op.BTensor, op.TransB), {}, op.BTensor.packed, nibbleBlockDepth};
+    if (b.packed == nullptr && simd::areSmallAndMany(a.values, b.values)) {
+        return multiplySmallAndActivate<Real>(op, a.values, b.values);
+    }
     const auto finish = [&](const simd::ProductTile<Real>& tile) {
         const simd::Scratch<Real> c(op.CTensor ? tile.sums.columns : 0);
         for (Index row = 0; row < tile.sums.rows; ++row) {
-            const simd::Block<Real> y = tile.sums.row(row);
-            if (op.Alpha != 1) {
-                y *= op.Alpha;
+            if (op.CTensor && (row == 0 || op.CTensor->stride(-2) != 0)) {
+                simd::read(tile.within(*op.CTensor), row * c.size(), c);
             }
-            if (op.CTensor) {
-                if (row == 0 || op.CTensor->stride(-2) != 0) {
-                    simd::read(tile.within(*op.CTensor), row * y.size(), c);
-                }
-                simd::addProduct(y, c, op.Beta);
-            }
-            activate(op.FusedActivation, op.OutputTensor.type, y);
+            finishSums(op, tile.sums.row(row), c);
         }
         simd::copyTile(tile.sums.tensor(), tile.within(op.OutputTensor));
     };

@@ -24,6 +24,10 @@ Scratch<Real> tapCounts(const Windows& windows, const Box& box, bool includePadd
     Index inner = 1;
     for (Index axis = windows.rank() - 1; axis >= 0; inner *= box.sizes[axis--]) {
         const simd::WindowAxis& along = windows[axis];
+        if (along.isIdentity() && inner == 1) {
+            simd::assign(counts.first(box.sizes[axis]), counts[0]);
+            continue;
+        }
         for (Index i = box.sizes[axis] - 1; i >= 0; --i) {
             const auto taps = static_cast<Real>(
                 includePadding ? along.taps : std::max(along.tapsInside(box.start[axis] + i).size(), least));
@@ -174,26 +178,45 @@ double ofChannel(const std::optional<Tensor>& parameter, Index channel) {
     return parameter->load<double>(parameter->offset + (parameter->count() == 1 ? 0 : channel * parameter->stride(1)));
 }
 
+/// A scale or zero point for each of a box of windows, or one for all.
+class BoxParameter {
+public:
+    BoxParameter(const std::optional<Tensor>& parameter, const Pooling& pooling, const Box& box)
+        : values_(parameter && parameter->count() > 1 ? box.count() : 0), single_(ofChannel(parameter, 0)) {
+        if (values_.size() != 0) {
+            Tensor everywhere = *parameter;
+            everywhere.sizes = pooling.pooled.sizes;
+            everywhere.strides = Dims::filled(everywhere.sizes.size(), 0).with(1, parameter->stride(1));
+            simd::read(box.of(everywhere.permuted(pooling.axisOrder())), 0, values_);
+        }
+    }
+    operator simd::BlockOrValue<double>() const {
+        return values_.size() != 0 ? simd::BlockOrValue<double>(values_) : single_;
+    }
+
+private:
+    Scratch<double> values_;
+    double single_;
+};
+
 void quantizedAverage(const QuantizedLinearAveragePooling& op) {
     const Pooling pooling = poolingOf(op);
+    const Pooling ordered = pooling.inMemoryOrder();
     const Tensor& output = op.OutputTensor;
-    const Windows windows = pooling.windows();
-    pooling.reduce<double>(simd::Reduction::Sum, unchanged, [&](const Box& box, Block<double> sums) {
-        const Scratch<double> inside = tapCounts<double>(windows, box, false);
-        const Scratch<double> divisor = divisors<double>(windows, box, op.IncludePadding);
-        const Index plane = box.sizes.from(2).product();
-        for (Index first = 0; first < sums.size(); first += plane) {
-            const Index channel = box.start[1] + first / plane % box.sizes[1];
-            const Block<double> x = sums.part(first, plane);
-            const Block<double> unit = divisor.part(first, plane);
-            // The one division comes last, so that an exact half stays exact.
-            simd::addProduct(x, inside.part(first, plane), -ofChannel(op.InputZeroPointTensor, channel));
-            x *= ofChannel(op.InputScaleTensor, channel);
-            unit *= ofChannel(op.OutputScaleTensor, channel);
-            x /= unit;
-            simd::apply(simd::Unary::RoundToEven, x);
-            x += ofChannel(op.OutputZeroPointTensor, channel); // writing saturates
+    const Windows windows = pooling.windows().permuted(ordered.axisOrder());
+    ordered.reduce<double>(simd::Reduction::Sum, unchanged, [&](const Box& box, Block<double> x) {
+        const Scratch<double> unit = divisors<double>(windows, box, op.IncludePadding);
+        if (op.InputZeroPointTensor) {
+            const Scratch<double> zeros = tapCounts<double>(windows, box, false);
+            zeros *= BoxParameter(op.InputZeroPointTensor, ordered, box);
+            x -= zeros;
         }
+        // The one division comes last, so that an exact half stays exact.
+        x *= BoxParameter(op.InputScaleTensor, ordered, box);
+        unit *= BoxParameter(op.OutputScaleTensor, ordered, box);
+        x /= unit;
+        simd::apply(simd::Unary::RoundToEven, x);
+        x += BoxParameter(op.OutputZeroPointTensor, ordered, box); // writing saturates
     });
     markUndefinedDivisors(pooling, op.IncludePadding);
     for (Index channel = 0; output.undefined != nullptr && channel < output.size(1); ++channel) {

@@ -124,9 +124,7 @@ void maxUnpooling(const MaxUnpooling& op) {
             for (Index& index : to) {
                 const bool inRange = index >= 0 && index < count;
                 allInRange &= inRange;
-                index = !inRange             ? -1
-                        : output.rank() == 1 ? output.offset + index * output.strides[0]
-                                             : output.offsetOf(coordinatesOf(index, output.sizes));
+                index = inRange ? offsetAt(output, index) : -1;
             }
             const simd::Block<Index> from(offsets, to.size());
             simd::listOffsets(input, first, from);

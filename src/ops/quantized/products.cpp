@@ -198,13 +198,20 @@ void check(const QuantizedLinearConvolution& op) {
     }
 }
 
+/// As those of symmetric weights are.
+bool areAllZero(const Tensor& zeroPoints) {
+    const auto values = simd::readAll<float>(zeroPoints);
+    return simd::dot(values, values) == 0;
+}
+
 /// Output = finish(the sums of (Input - InputZeroPoint) * (Filter - FilterZeroPoint))
 template <typename Desc>
 void convolveIntegers(const Desc& op, FunctionRef<void(const CorrelationTile&)> finish) {
     const ConvolutionShape shape = ConvolutionShape::of(op);
     simd::Correlation correlation = shape.correlation();
     correlation.inputZeroPoint = valueOf(op.InputZeroPointTensor);
-    if (op.FilterZeroPointTensor) {
+    correlation.packedFilter = op.FilterTensor.packed;
+    if (op.FilterZeroPointTensor && !areAllZero(*op.FilterZeroPointTensor)) {
         correlation.filterZeroPoints = shape.perChannel(*op.FilterZeroPointTensor);
     }
     const Tensor output = shape.grouped(op.OutputTensor);
@@ -231,14 +238,27 @@ void quantizedConvolution(const QuantizedLinearConvolution& op) {
     convolveIntegers(op, [&](const CorrelationTile& tile) { tile.transform(formula, bias, scale); });
 }
 
+template <typename Desc>
+Packing filterPacking(Index slot) {
+    static constexpr auto correlationOf = [](const Arguments& arguments) {
+        return ConvolutionShape::of(Desc::from(arguments)).correlation();
+    };
+    return {.slot = slot,
+            .bytes = [](const Arguments& arguments) { return simd::packedFilterBytes(correlationOf(arguments)); },
+            .pack = [](const Arguments& arguments,
+                       std::byte* packed) { simd::packFilter(correlationOf(arguments), packed); }};
+}
+
 } // namespace
 
 void addIntegerProductOperators(Registry& registry) {
     addProduct<MatrixMultiplyInteger, 2>(registry, integerProduct);
     addProduct<MatrixMultiplyIntegerToFloat, 3>(registry, integerProductToFloat);
     addProduct<QuantizedLinearMatrixMultiply, 3>(registry, quantizedProduct);
-    registry.add<ConvolutionInteger>(checkConvolution, integerConvolution);
-    registry.add<QuantizedLinearConvolution>(check, quantizedConvolution);
+    registry.add<ConvolutionInteger>(checkConvolution, integerConvolution).packing =
+        filterPacking<ConvolutionInteger>(2);
+    registry.add<QuantizedLinearConvolution>(check, quantizedConvolution).packing =
+        filterPacking<QuantizedLinearConvolution>(3);
 }
 
 } // namespace dmlref::ops

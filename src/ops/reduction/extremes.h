@@ -24,6 +24,13 @@ PerGroup<T> positionOf(Batch<T>& x, PerGroup<T> wanted, AxisDirection direction)
     const bool takesFirst = direction == AxisDirection::Increasing;
     const T none = takesFirst ? static_cast<T>(x.groupLength()) : 0;
     const auto search = [=](GroupTile<T>& tile, PerGroup<T> found) {
+        if (const simd::Grouped<T> lines = tile.grouped(); lines.linesAreGroups && takesFirst) {
+            for (Index line = 0; line < lines.lineCount; ++line) {
+                const Index at = found[line] != none ? lines.lineLength : simd::find(lines, line, wanted[line]);
+                found[line] = at < lines.lineLength ? static_cast<T>(tile.firstPosition() + at) : found[line];
+            }
+            return;
+        }
         tile.carry(found, [=](T before, T value, Index group, Index position) {
             return value == wanted[group] && (!takesFirst || before == none) ? static_cast<T>(position) : before;
         });

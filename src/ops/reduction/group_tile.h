@@ -27,6 +27,8 @@ public:
         positions_ = {firstPosition, std::min(groups_.tileLength(), groups_.length() - firstPosition)};
     }
 
+    Index firstPosition() const { return positions_.first; }
+
     simd::Block<T> values();
     /// As long as the values; readOther overwrites it.
     simd::Block<T> spare() const { return storage_.part(storage_.size() / 2, count()); }
@@ -171,7 +173,10 @@ private:
     void carryAlongLines(T* states, T* values, Index firstGroup, const Visit& visit) const {
         const Interval positions = positions_;
         T state[lines];
-        std::copy_n(states, lines, state);
+#pragma GCC unroll 4
+        for (Index line = 0; line < lines; ++line) {
+            state[line] = states[line];
+        }
         for (Index i = 0; i < positions.count; ++i) {
 #pragma GCC unroll 4
             for (Index line = 0; line < lines; ++line) {
@@ -179,7 +184,10 @@ private:
                     visit(state[line], values[line * positions.count + i], firstGroup + line, positions.first + i);
             }
         }
-        std::copy_n(state, lines, states);
+#pragma GCC unroll 4
+        for (Index line = 0; line < lines; ++line) {
+            states[line] = state[line];
+        }
     }
 
     Index count() const {

@@ -2,6 +2,7 @@
 #include "ops/exact_type.h"
 #include "ops/reduction/extremes.h"
 #include "ops/reduction/family.h"
+#include "ops/reduction/integer_rows.h"
 #include "ops/rules.h"
 
 namespace dmlref::ops {
@@ -25,13 +26,17 @@ void check(const Desc& op) {
 
 /// Stores what `formula(Batch<T>&)` gives for each group.
 template <ComputeType T, typename Formula>
-void reduceWith(const Reduce& op, Passes passes, const Formula& formula) {
-    const Groups groups(op.InputTensor, op.Axes, passes);
+void reduceIn(const Groups& groups, const Reduce& op, const Formula& formula) {
     const Arranged source = groups.arranged(op.InputTensor);
     Batch<T>::forEach(groups, [&](Batch<T>& x) {
         x.load(source);
         x.storePerGroup(op.OutputTensor, formula(x));
     });
+}
+
+template <ComputeType T, typename Formula>
+void reduceWith(const Reduce& op, Passes passes, const Formula& formula) {
+    reduceIn<T>(Groups(op.InputTensor, op.Axes, passes), op, formula);
 }
 
 template <ComputeType T>
@@ -51,10 +56,14 @@ void findExtremes(const Desc& op) {
     findExtremes({function, op.InputTensor, op.OutputTensor, op.AxisCount, op.Axes}, op.AxisDirection);
 }
 
-/// Factor by factor: interleaved partial products of 2, 0.5, 2, 0.5, ... would reach infinity and 0.
 template <ComputeType T>
 PerGroup<T> product(Batch<T>& x) {
     return x.fold(1, Binary::Multiply, [](GroupTile<T>& tile, PerGroup<T> products) {
+        if constexpr (std::is_same_v<T, double>) {
+            if (const simd::Grouped<T> lines = tile.grouped(); lines.linesAreGroups && lines.lineLength >= 128) {
+                return simd::multiplyLines(lines, products);
+            }
+        }
         tile.carry(products, [](T before, T value, Index, Index) { return before * value; });
     });
 }
@@ -119,8 +128,11 @@ void reduce(const Reduce& op) {
     const DataType type = op.InputTensor.type;
     if (op.Function == ReduceFunction::Argmax || op.Function == ReduceFunction::Argmin) {
         findExtremes(op, AxisDirection::Increasing);
+    } else if (!isFloat(type) && reduceIntegerRows(op)) {
+        return;
     } else if (op.Function == ReduceFunction::Multiply && isFloat(type)) {
-        reduceWith<double>(op, Passes::One, product<double>);
+        // The order of the factors follows the lines of a tile, so those must not follow the strides.
+        reduceIn<double>(Groups(op.InputTensor.sizes, op.Axes, Passes::One), op, product<double>);
     } else if (op.Function == ReduceFunction::Multiply) {
         // The low bits of a product are the same whether its factors are signed or not.
         reduceWith<std::uint64_t>(op, Passes::One, product<std::uint64_t>);

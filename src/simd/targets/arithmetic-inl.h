@@ -130,8 +130,6 @@ T reduceBlock(Reduction reduction, Block<Stored> x) {
     switch (reduction) {
     case Reduction::Sum:
         return fold<A::add, A::add>(T{0}, x.size(), x);
-    case Reduction::Product:
-        return fold<A::multiply, A::multiply>(T{1}, x.size(), x);
     case Reduction::Maximum:
         return extremeOf<A::greater, A::maximum>(x, -infinity);
     default:

@@ -37,10 +37,12 @@ private:
             const auto lowest = hn::Set(dFrom, std::numeric_limits<To>::min());
             const auto clamped = hn::Min(hn::Max(values, lowest), hn::Set(dFrom, std::numeric_limits<To>::max()));
             const hn::Rebind<std::int32_t, D> di;
-            if constexpr (sizeof(From) == 8) {
-                return of<To, std::int32_t>(d, hn::DemoteTo(di, clamped));
+            if constexpr (sizeof(To) == 4) {
+                return hn::DemoteTo(di, clamped);
+            } else if constexpr (sizeof(From) == 8) {
+                return hn::DemoteTo(hn::Rebind<To, D>(), hn::DemoteTo(di, clamped));
             } else {
-                return of<To, std::int32_t>(d, hn::ConvertTo(di, clamped));
+                return hn::DemoteTo(hn::Rebind<To, D>(), hn::ConvertTo(di, clamped));
             }
         }
     }

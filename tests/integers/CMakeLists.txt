@@ -1,0 +1,1 @@
+dmlref_add_test(integers dmlref_ops)
