@@ -13,6 +13,8 @@ TORCH_INTEGERS = {
     "UINT64": torch.int64,
     "INT32": torch.int32,
     "UINT32": torch.int32,
+    "INT16": torch.int16,
+    "UINT16": torch.int16,
     "INT8": torch.int8,
     "UINT8": torch.uint8,
     "INT4": torch.int8,

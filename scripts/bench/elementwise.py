@@ -9,7 +9,6 @@ from catalog import Input, Workload, nhwc, workload
 from torch.nn import functional as f
 
 ROWS = Input([2048, 768])
-HALVES = ROWS.but(type="FLOAT16")
 INTEGERS = ROWS.but(type="INT32")
 BYTES = ROWS.but(type="UINT8")
 FLAGS = BYTES.but(below=2, twin_type=torch.bool)
@@ -74,8 +73,7 @@ def unary() -> Iterator[Workload]:
     yield workload("ACTIVATION_TANH", "as an activation", torch.tanh, Input=ROWS, Output=ROWS.output())
     for operator in ("ELEMENT_WISE_EXP", "ACTIVATION_GELU", "ACTIVATION_RELU", "ACTIVATION_SWISH"):
         twin, fields = UNARY[operator]
-        for variant, x in (("float16", HALVES), ("NHWC", PIXELS)):
-            yield workload(operator, variant, twin, Input=x, Output=x.output(), **fields)
+        yield workload(operator, "NHWC", twin, Input=PIXELS, Output=PIXELS.output(), **fields)
     yield workload("ELEMENT_WISE_ABS", "int32", torch.abs, Input=INTEGERS, Output=INTEGERS.output())
     for exponent in (2, 3, 1.7):
         power = {"Input": ROWS, "Output": ROWS.output(), "Exponent": exponent}
@@ -85,6 +83,9 @@ def unary() -> Iterator[Workload]:
     yield workload("ELEMENT_WISE_IS_INFINITY", "", torch.isinf, Input=ROWS, Output=flags, InfinityMode="EITHER")
     yield workload("ELEMENT_WISE_LOGICAL_NOT", "", torch.logical_not, Input=FLAGS, Output=flags)
     yield workload("ELEMENT_WISE_BIT_NOT", "int32", torch.bitwise_not, Input=INTEGERS, Output=INTEGERS.output())
+    counts = torch.tensor([number.bit_count() for number in range(256)], dtype=torch.int32)
+    look_up = lambda x: counts.index_select(0, x.flatten())  # noqa: E731
+    yield workload("ELEMENT_WISE_BIT_COUNT", "int32", look_up, Input=INTEGERS, Output=ROWS.output(type="UINT32"))
     photo = Input([8, 3, 224, 224])
     scaled = {"Input": photo, "Output": photo.output(), "Scale": 2, "Bias": [1, 2, 3]}
     yield workload("VALUE_SCALE_2D", "", lambda x: torch.add(torch.ones(3, 1, 1), x, alpha=2), **scaled)
@@ -107,7 +108,6 @@ def binary() -> Iterator[Workload]:
         yield pair(name, "", twin, ROWS, ROWS)
     tiny = Input([524288, 3])
     for variant, a, b in (
-        ("float16", HALVES, HALVES),
         ("uint8", BYTES, BYTES),
         ("int32", INTEGERS, INTEGERS),
         ("int64", ROWS.but(type="INT64"), ROWS.but(type="INT64")),
@@ -191,13 +191,13 @@ def quantization() -> Iterator[Workload]:
         yield workload(
             "ELEMENT_WISE_DEQUANTIZE_LINEAR", variant, dequantize, Input=BYTES, **parameters, Output=ROWS.output()
         )
-    for name, real in (("INT8", ROWS), ("UINT4", ROWS), ("UINT4", HALVES)):
+    for name in ("INT8", "UINT4"):
         q = ROWS.but(type=name)
         zero = Input([2048, 24], name, twin_type=torch.float32)
-        blocks = {"QuantizationType": "SCALE_ZERO_POINT", "Quantization": [Input([2048, 24], real.type), zero]}
-        variant = f"{name} and {real.type} in blocks of 32".lower()
-        yield workload("QUANTIZE", variant, in_blocks(quantize), Input=real, **blocks, Output=q.output())
-        yield workload("DEQUANTIZE", variant, in_blocks(dequantize), Input=q, **blocks, Output=real.output())
+        blocks = {"QuantizationType": "SCALE_ZERO_POINT", "Quantization": [Input([2048, 24]), zero]}
+        variant = f"{name.lower()} in blocks of 32"
+        yield workload("QUANTIZE", variant, in_blocks(quantize), Input=ROWS, **blocks, Output=q.output())
+        yield workload("DEQUANTIZE", variant, in_blocks(dequantize), Input=q, **blocks, Output=ROWS.output())
     scale, zero = Input([1, 1]), Input([1, 1], "UINT8", twin_type=torch.float32)
     yield workload(
         "DYNAMIC_QUANTIZE_LINEAR",

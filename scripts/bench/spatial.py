@@ -38,7 +38,7 @@ def pooling() -> Iterator[Workload]:
 
     plain = windows(3, 2, 1)
     dilated = plain | {"Dilations": [1, 1]}
-    for variant, x in (*LAYOUTS, ("float16", IMAGE.but(type="FLOAT16"))):
+    for variant, x in LAYOUTS:
         y = x.output([8, 64, 28, 28])
         dy = Input(y.sizes, y.type, y.strides)
         yield workload("MAX_POOLING2", variant, lambda x: f.max_pool2d(x, 3, 2, 1), Input=x, Output=y, **dilated)
@@ -82,9 +82,13 @@ def resampling() -> Iterator[Workload]:
     small, large = [1, 128, 64, 64], [1, 128, 128, 128]
     for mode in ("nearest", "bilinear"):
         twin = lambda x, mode=mode: f.interpolate(x, scale_factor=2, mode=mode)  # noqa: E731
-        for variant, x in (("", Input(small)), ("NHWC", nhwc(small)), ("float16", Input(small, "FLOAT16"))):
+        for variant, x in (("", Input(small)), ("NHWC", nhwc(small))):
             fields = {"Input": x, "Output": x.output(large), "Antialiased": False, **sampling(mode, 2)}
             yield workload("RESAMPLE3", f"{mode} {variant}", twin, **fields)
+        shrink = lambda x, mode=mode: f.interpolate(x, scale_factor=0.5, mode=mode)  # noqa: E731
+        for variant, x in (("", Input(small)), ("NHWC", nhwc(small))):
+            fields = {"Input": x, "Output": x.output([1, 128, 32, 32]), "Antialiased": False, **sampling(mode, 0.5)}
+            yield workload("RESAMPLE3", f"{mode}, halving {variant}", shrink, **fields)
     doubled = {"ScaleSize": {"Width": 2, "Height": 2}, "InterpolationMode": "LINEAR"}
     yield workload("UPSAMPLE_2D", "", twin, Input=Input(small), Output=Output(large), **doubled)
     yield workload(
@@ -103,30 +107,31 @@ def resampling() -> Iterator[Workload]:
 
 
 def products() -> Iterator[Workload]:
-    def gemm(
-        variant: str, m: int, k: int, n: int, type: str = "FLOAT32", owned: bool = True, turned: bool = False
-    ) -> Workload:
+    def gemm(variant: str, m: int, k: int, n: int, owned: bool = True, turned: bool = False) -> Workload:
         return workload(
             "GEMM",
             variant,
             f.linear if turned else torch.matmul,
-            **{"A": Input([m, k], type), "B": Input([n, k] if turned else [k, n], type, owned=owned)},
-            **{"Output": Output([m, n], type), "TransA": "NONE", "TransB": "TRANSPOSE" if turned else "NONE"},
+            **{"A": Input([m, k]), "B": Input([n, k] if turned else [k, n], owned=owned)},
+            **{"Output": Output([m, n]), "TransA": "NONE", "TransB": "TRANSPOSE" if turned else "NONE"},
             **{"Alpha": 1, "Beta": 0},
         )
 
-    for type in ("FLOAT32", "FLOAT16"):
-        yield gemm(type.lower(), 256, 768, 3072, type)
-        yield gemm(f"one row, {type.lower()}", 1, 4096, 4096, type)
+    yield gemm("", 256, 768, 3072)
+    yield gemm("one row", 1, 4096, 4096)
     yield gemm("one row, not owned", 1, 4096, 4096, owned=False)
     yield gemm("one row, transposed, not owned", 1, 4096, 4096, owned=False, turned=True)
     yield gemm("one column", 4096, 4096, 1)
     yield gemm("8 rows", 8, 4096, 4096)
     yield gemm("transposed, not owned", 256, 768, 768, owned=False, turned=True)
-    heads = {"A": Input([8, 12, 128, 64]), "B": Input([8, 12, 128, 64]), "Output": Output([8, 12, 128, 128])}
-    yield workload(
-        "GEMM", "batched", lambda a, b: a @ b.mT, **heads, TransA="NONE", TransB="TRANSPOSE", Alpha=1, Beta=0
-    )
+    for variant, batch, m, k in (("batched", [8, 12], 128, 64), ("tiny matrices", [64, 256], 4, 4)):
+        stack = {"A": Input([*batch, m, k]), "B": Input([*batch, m, k]), "Output": Output([*batch, m, m])}
+        yield workload(
+            "GEMM", variant, lambda a, b: a @ b.mT, **stack, TransA="NONE", TransB="TRANSPOSE", Alpha=1, Beta=0
+        )
+    turned = as_float([1, 1, 4096, 4096], "INT8").but(strides=[0, 0, 1, 4096])
+    row = {"A": as_float([1, 1, 1, 4096], "UINT8"), "B": turned, "Output": Output([1, 1, 1, 4096], "INT32")}
+    yield workload("MATRIX_MULTIPLY_INTEGER", "one row, transposed, not owned", torch.matmul, **row)
     for variant, m, k, n in (("", 256, 768, 3072), ("one row", 1, 4096, 4096)):
         factors = {"A": as_float([1, 1, m, k], "UINT8"), "B": as_float([1, 1, k, n], "INT8", True)}
         factors |= {"AZeroPoint": ZERO, "BZeroPoint": Input([1, 1, 1, n], "INT8")}
@@ -167,7 +172,6 @@ def convolutions() -> Iterator[Workload]:
     kinds: dict[str, Callable[[list[int]], Input]] = {
         "": Input,
         "NHWC": nhwc,
-        "float16": lambda sizes: Input(sizes, "FLOAT16"),
         "uint8": lambda sizes: Input(sizes, "UINT8"),
         "uint8, NHWC": lambda sizes: nhwc(sizes, "UINT8"),
     }
@@ -175,6 +179,7 @@ def convolutions() -> Iterator[Workload]:
         yield from convolution(f"3x3 {kind}", image([1, 128, 28, 28]), 128, 3)
         yield from convolution(f"1x1 {kind}", image([1, 1024, 14, 14]), 256, 1)
         yield from convolution(f"depthwise {kind}", image([1, 144, 56, 56]), 144, 3, groups=144)
+        yield from convolution(f"on one pixel {kind}", image([1, 1280, 1, 1]), 1000, 1)
     yield from convolution("3x3 on 7x7", Input([1, 512, 7, 7]), 512, 3)
     yield from convolution("3x3, stride 2", Input([1, 128, 56, 56]), 128, 3, 2)
     yield from convolution("depthwise on 7x7", Input([1, 960, 7, 7]), 960, 3, groups=960)
@@ -219,12 +224,8 @@ def sequences() -> Iterator[Workload]:
     def attend(*qkv: torch.Tensor) -> torch.Tensor:
         return f.scaled_dot_product_attention(*(x.unflatten(2, (12, 64)).transpose(1, 2) for x in qkv))
 
-    for variant, queries, keys, type in (
-        ("", 384, 384, "FLOAT32"),
-        ("float16", 384, 384, "FLOAT16"),
-        ("one query", 1, 2048, "FLOAT32"),
-    ):
-        q, k = Input([1, queries, 768], type), Input([1, keys, 768], type)
+    for variant, queries, keys in (("", 384, 384), ("one query", 1, 2048)):
+        q, k = Input([1, queries, 768]), Input([1, keys, 768])
         heads = {"QueryHeadCount": 12, "KeyValueHeadCount": 12, "MaskType": "NONE", "MaskFilterValue": -1e4}
         yield workload(
             "MULTIHEAD_ATTENTION1", variant, attend, Query=q, Key=k, Value=k, Output=q.output(), Scale=0.125, **heads

@@ -1,17 +1,32 @@
 """Workloads of the operators that move, look up, reduce and normalize."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import torch
 from catalog import Input, Output, Workload, workload
-from elementwise import HALVES, IMAGE, INTEGERS, PIXELS, ROWS
+from elementwise import IMAGE, INTEGERS, PIXELS, ROWS
 from torch.nn import functional as f
 
 aten = torch.ops.aten
 TINY_ROWS = Input([196608, 8])
+LONG_ROWS = Input([12, 131072])
 LAYOUTS = (("", IMAGE), ("NHWC", PIXELS))
 # A variant, a tensor and an axis of it.
-LINES = (("last axis", ROWS, 1), ("first axis", ROWS, 0), ("rows of 8", TINY_ROWS, 1), ("float16", HALVES, 1))
+LINES = (("last axis", ROWS, 1), ("first axis", ROWS, 0), ("rows of 8", TINY_ROWS, 1), ("long rows", LONG_ROWS, 1))
+
+
+REDUCTIONS: dict[str, Callable[[torch.Tensor, list[int]], torch.Tensor]] = {
+    "SUM": torch.sum,
+    "AVERAGE": torch.mean,
+    "MAX": torch.amax,
+    "MIN": torch.amin,
+    "MULTIPLY": lambda x, axes: x.prod(axes[0]),
+    "L1": lambda x, axes: torch.linalg.vector_norm(x, 1, axes),
+    "L2": lambda x, axes: torch.linalg.vector_norm(x, 2, axes),
+    "SUM_SQUARE": lambda x, axes: torch.linalg.vector_norm(x, 2, axes).square_(),
+    "LOG_SUM": lambda x, axes: x.sum(axes).log_(),
+    "LOG_SUM_EXP": torch.logsumexp,
+}
 
 
 def resized(sizes: list[int], axes: list[int], size: int) -> list[int]:
@@ -24,7 +39,7 @@ def movement() -> Iterator[Workload]:
     for variant, x in (
         ("NHWC to NCHW", PIXELS),
         ("heads", heads),
-        ("float16 transpose", HALVES.but(strides=[1, 2048])),
+        ("transpose", ROWS.but(strides=[1, 2048])),
     ):
         yield workload(copy, variant, torch.Tensor.contiguous, Input=x, Output=Output(x.sizes, x.type))
     for variant, x, axis in LINES:
@@ -108,46 +123,40 @@ def indexing() -> Iterator[Workload]:
 
 def reductions() -> Iterator[Workload]:
     def reduce(name: str, variant: str, x: Input, axes: list[int]) -> Workload:
-        twins = {"SUM": torch.sum, "AVERAGE": torch.mean, "MAX": torch.amax, "LOG_SUM_EXP": torch.logsumexp}
-        twin = twins.get(name, lambda x, axes: torch.linalg.vector_norm(x, 2, axes))
+        twin = REDUCTIONS[name]
         y = Output(resized(x.sizes, axes, 1), x.type)
         return workload(
             "REDUCE", f"{name} {variant}", lambda x: twin(x, axes), Function=name, Input=x, Output=y, Axes=axes
         )
 
     for variant, x, axis in LINES:
-        yield reduce("SUM", variant, x, [axis])
-        yield reduce("MAX", variant, x, [axis])
+        for name in REDUCTIONS:
+            yield reduce(name, variant, x, [axis])
         same = {"Input": x, "Output": x.output()}
         one = {"Input": x, "Output": x.output(resized(x.sizes, [axis], 1), "INT64"), "AxisDirection": "INCREASING"}
         yield workload("ARGMAX", variant, lambda x, d=axis: x.argmax(d), **one, Axes=[axis])
+        yield workload("ARGMIN", variant, lambda x, d=axis: x.argmin(d), **one, Axes=[axis])
         yield workload("ACTIVATION_SOFTMAX1", variant, lambda x, d=axis: x.softmax(d), **same, Axes=[axis])
-        running = {"Axis": axis, "AxisDirection": "INCREASING", "HasExclusiveSum": False}
-        yield workload("CUMULATIVE_SUMMATION", variant, lambda x, d=axis: x.cumsum(d), **same, **running)
-    yield reduce("L2", "last axis", ROWS, [1])
-    yield reduce("LOG_SUM_EXP", "last axis", ROWS, [1])
+        yield workload("ACTIVATION_LOG_SOFTMAX1", variant, lambda x, d=axis: x.log_softmax(d), **same, Axes=[axis])
+        hardmax = lambda x, d=axis: torch.zeros_like(x).scatter_(d, x.argmax(d, True), 1)  # noqa: E731
+        yield workload("ACTIVATION_HARDMAX1", variant, hardmax, **same, Axes=[axis])
+        running = {**same, "Axis": axis, "AxisDirection": "INCREASING"}
+        yield workload("CUMULATIVE_SUMMATION", variant, lambda x, d=axis: x.cumsum(d), **running, HasExclusiveSum=False)
+        running["HasExclusiveProduct"] = False
+        yield workload("CUMULATIVE_PRODUCT", variant, lambda x, d=axis: x.cumprod(d), **running)
+        norm = {"Axis": axis, "Epsilon": 1e-12, "P": 2}
+        yield workload("LP_NORMALIZATION", variant, lambda x, d=axis: f.normalize(x, dim=d), **same, **norm)
     yield reduce("SUM", "int32", INTEGERS, [1])
     yield reduce("MAX", "int32", INTEGERS, [1])
     yield reduce("AVERAGE", "middle axis", Input([16, 128, 768]), [1])
     yield reduce("SUM", "all", ROWS, [0, 1])
     yield reduce("SUM", "per channel", IMAGE, [0, 2, 3])
     yield reduce("AVERAGE", "NHWC planes", PIXELS, [2, 3])
-    same = {"Input": ROWS, "Output": ROWS.output()}
-    least = {"Input": ROWS, "Output": Output([2048, 1], "INT64"), "Axes": [1], "AxisDirection": "INCREASING"}
-    yield workload("ARGMIN", "", lambda x: x.argmin(1), **least)
-    yield workload("ACTIVATION_LOG_SOFTMAX1", "", lambda x: x.log_softmax(1), **same, Axes=[1])
-    hardmax = lambda x: torch.zeros_like(x).scatter_(1, x.argmax(1, True), 1)  # noqa: E731
-    yield workload("ACTIVATION_HARDMAX1", "", hardmax, **same, Axes=[1])
-    running = {"Axis": 1, "AxisDirection": "INCREASING", "HasExclusiveProduct": False}
-    yield workload(
-        "CUMULATIVE_PRODUCT", "rows of 8", lambda x: x.cumprod(1), Input=TINY_ROWS, Output=TINY_ROWS.output(), **running
-    )
-    yield workload("LP_NORMALIZATION", "", f.normalize, **same, Axis=1, Epsilon=1e-12, P=2)
 
 
 def normalizations() -> Iterator[Workload]:
     mvn, options = "MEAN_VARIANCE_NORMALIZATION2", {"UseMean": True, "UseVariance": True, "Epsilon": 1e-5}
-    for variant, x in (("layer", ROWS), ("layer, float16", HALVES), ("layer, rows of 8", TINY_ROWS)):
+    for variant, x in (("layer", ROWS), ("layer, rows of 8", TINY_ROWS), ("layer, long rows", LONG_ROWS)):
         row = Input([1, x.sizes[1]], x.type)
         twin = lambda x, scale, bias: f.layer_norm(x, x.shape[1:], scale[0], bias[0])  # noqa: E731
         yield workload(mvn, variant, twin, Input=x, Scale=row, Bias=row, Output=x.output(), Axes=[1], **options)

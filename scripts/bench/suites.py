@@ -3,18 +3,22 @@
 import argparse
 import json
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 from statistics import geometric_mean
 
 import elementwise
 import numpy as np
 import onnxruntime
+import regions
 import spatial
 import structured
+from catalog import Workload
 from judging import time_judging
 from models import MODELS
 from network import Network
 from timing import PRECISIONS, dmlref_ms, median_ms, print_headings, print_row, run_dmlref, write_case
+from variants import with_variants
 
 
 def print_summary(ratios: list[list[float]], blanks: int) -> None:
@@ -35,10 +39,15 @@ def our_times(case_file: Path, peer_ms: float, options: argparse.Namespace) -> l
     return [dmlref_ms(options.dmlref, case_file, precision, options.threads, repeats) for precision in PRECISIONS]
 
 
+def every_workload() -> Iterator[Workload]:
+    for family in (elementwise, structured, spatial, regions):
+        yield from with_variants(family.workloads())
+
+
 def time_operators(options: argparse.Namespace) -> None:
     print_headings("workload", "reference ms", "fast ms", "PyTorch ms", "reference / PyTorch", "fast / PyTorch")
     ratios = []
-    for workload in (*elementwise.workloads(), *structured.workloads(), *spatial.workloads()):
+    for workload in every_workload():
         if options.filter not in workload.name:
             continue
         with tempfile.TemporaryDirectory() as folder:
