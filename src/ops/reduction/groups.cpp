@@ -95,8 +95,9 @@ Groups::Groups(const Dims& sizes, std::span<const Index> axes, Passes passes) : 
 Groups::Groups(const Tensor& input, std::span<const Index> axes, Passes passes) : Groups(input.sizes, axes, passes) {
     const Tensor firsts = arranged(input).groups;
     if (linesAreGroups_ && firsts.stride(-1) == 1) {
+        const bool rereadsDoubles = passes == Passes::Several && currentSettings().precision == Precision::Reference;
         const Index fitting =
-            std::max((passes == Passes::One ? 2 : 1) * largeTile / tileLength_ / shortestCrossLine, Index{1}) *
+            std::max((rereadsDoubles ? 1 : 2) * largeTile / tileLength_ / shortestCrossLine, Index{1}) *
             shortestCrossLine;
         // The width changes no sum, so it may leave a batch for each thread.
         const Index share = roundUp(ceilDivide(count_, currentSettings().threads), shortestCrossLine);
