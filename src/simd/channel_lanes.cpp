@@ -194,7 +194,7 @@ void correlateWithChannelLanes(const Correlation& c, TileFinish<T> finish, const
             return correlateAs<float, double>(c, mostExactByteProducts, finish, {});
         }
     }
-    correlateAs<T, T>(c, passDepth + passDepth / 4, finish, plain);
+    correlateAs<T, T>(c, cachedDepth() + cachedDepth() / 4, finish, plain);
 }
 
 template void correlateWithChannelLanes(const Correlation&, TileFinish<double>, const std::optional<PlainFinish>&);

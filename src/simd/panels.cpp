@@ -41,6 +41,10 @@ void copyToPanels(const Tensor& factor, const Panels& panels) {
 
 } // namespace
 
+Index cachedDepth() {
+    return currentLevel() == SimdLevel::Avx3 ? passDepth / 2 : passDepth;
+}
+
 template <std::floating_point T>
 bool multipliesPanelsOf(DataType type) {
     return kernelsFor<T>().panelProductOf(type) != nullptr;

@@ -13,8 +13,11 @@ inline constexpr Index panelRowBytes = 64;
 /// Whole panels of any type. A packed factor can be cut at multiples of this.
 inline constexpr Index packedColumns = 64;
 
-/// With about this many rows, a panel takes half of the first-level cache.
+/// The most rows of a right factor that a pass takes.
 inline constexpr Index passDepth = 256;
+
+/// With about this many, the panels that the current kernel reads side by side stay in the first-level cache.
+Index cachedDepth();
 
 constexpr Index panelWidthOf(DataType type) {
     return panelRowBytes * 8 / bitsOf(type);

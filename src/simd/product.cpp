@@ -153,7 +153,10 @@ struct PassMaker {
     /// Makes the passes of some rows and columns.
     void cover(Index row, Index rows, Index column, Index columns, Access access) const {
         const Index depth = b.values.size(0);
-        const Index step = access == Access::Rows && columns > 2 * packedColumns ? streamedDepth : passDepth;
+        const bool rereadsPanels = rows > streamedRows && b.nibbleBlockDepth == 0;
+        const Index step = access == Access::Rows && columns > 2 * packedColumns ? streamedDepth
+                           : rereadsPanels                                       ? cachedDepth()
+                                                                                 : passDepth;
         // Columns that are converted apart stay in a nearer cache, but rows are best read in long runs.
         const bool takesAll = access == Access::Packed || (b.nibbleBlockDepth == 0 && b.values.stride(1) == 1);
         const Index atOnce = takesAll ? columns : packedColumns;

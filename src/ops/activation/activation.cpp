@@ -211,11 +211,14 @@ void aloneOnFloats(const Desc& op) {
     }
 }
 
-/// Of a number that is truncated to an integer; 0 for a NaN and from 2^51 on.
-std::uint32_t lowBitsOf(double x) {
-    const double whole = std::abs(x) < 0x1p51 ? std::trunc(x) : 0;
-    return static_cast<std::uint32_t>(std::bit_cast<std::uint64_t>(whole + 0x1.8p52));
-}
+/// The low bits of a number that is truncated to an integer; 0 for a NaN and from 2^51 on.
+struct LowBits {
+    PlainClamp<double> range{-0x1p51, 0x1p51};
+
+    std::uint32_t operator()(double x) const {
+        return static_cast<std::uint32_t>(std::bit_cast<std::uint64_t>(std::trunc(range(x)) + 0x1.8p52));
+    }
+};
 
 template <typename Desc, typename Real>
 void alone(const Desc& op) {
@@ -225,7 +228,7 @@ void alone(const Desc& op) {
         withLaneType([&]<typename T>(T) { simd::mapAs<T, T>(op.OutputTensor, onValue(op), op.InputTensor); },
                      op.InputTensor);
     } else if constexpr (std::is_same_v<Desc, ActivationShrink>) {
-        const auto formula = [onDouble = onValue(op)](double x) { return lowBitsOf(onDouble(x)); };
+        const auto formula = [onDouble = onValue(op), lowBits = LowBits()](double x) { return lowBits(onDouble(x)); };
         op.InputTensor.type == DataType::Uint32
             ? simd::mapAs<std::uint32_t, std::uint32_t>(op.OutputTensor, formula, op.InputTensor)
             : simd::mapAs<std::uint32_t, std::int32_t>(op.OutputTensor.asBits(), formula, op.InputTensor);

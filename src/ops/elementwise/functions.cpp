@@ -1,4 +1,5 @@
 // Functions of floating-point values.
+#include "core/parallel.h"
 #include "ops/elementwise/formulas.h"
 #include "simd/order.h"
 
@@ -40,7 +41,7 @@ void round(const ElementWiseRound& op) {
                                                                                        op.OutputTensor);
 }
 
-/// Powers are taken in double in fast mode too, as the exponent multiplies the error of a logarithm.
+/// Most powers are taken in double in fast mode too, as the exponent multiplies the error of a logarithm.
 void raiseAll(const Tensor& input, const Tensor& output, const std::optional<ScaleBias>& scaleBias, double exponent) {
     // As simd::raise takes them, but in one pass.
     if (!scaleBias && exponent == 2) {
@@ -50,8 +51,9 @@ void raiseAll(const Tensor& input, const Tensor& output, const std::optional<Sca
                                                                : simd::mapLanes<double>(output, square, input);
     }
     if (!scaleBias && exponent == 3) {
-        return simd::mapLanes<double>(
-            output, [](double x) { return x * (x * x); }, input);
+        const auto cube = [](auto x) { return x * (x * x); };
+        const bool isFast = currentSettings().precision == Precision::Fast && isFloat(output.type);
+        return isFast ? simd::mapLanes<float>(output, cube, input) : simd::mapLanes<double>(output, cube, input);
     }
     mapUnary<double>(input, output, scaleBias, [&](Block<double> x) { simd::raise(x, exponent); });
 }
