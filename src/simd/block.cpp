@@ -37,22 +37,17 @@ void withIntegerOperation(Binary operation, const Body& body) {
 
 template <typename T>
 T reduceIntegers(Binary operation, T identity, Block<T> x) {
-    constexpr Index width = 16;
     T result = identity;
     withIntegerOperation<T>(operation, [&](auto function) {
-        Index done = 0;
-        if (x.size() >= 2 * width) {
-            T partials[width];
-            std::fill_n(partials, width, identity);
-            vectorized([&] {
-                for (; done + width <= x.size(); done += width) {
-                    forEachLaneHere<width>(
-                        width, [&, next = &x[done]](Index i) { partials[i] = function(partials[i], next[i]); });
-                }
-            });
-            result = std::accumulate(partials, partials + width, result, function);
+        if (x.size() < 32) {
+            result = std::accumulate(x.begin(), x.end(), identity, function);
+            return;
         }
-        result = std::accumulate(x.begin() + done, x.end(), result, function);
+        vectorized([&] {
+            const auto partials =
+                foldLanesHere<16>(x.size(), identity, [=](T partial, Index i) { return function(partial, x[i]); });
+            result = std::accumulate(partials.begin(), partials.end(), identity, function);
+        });
     });
     return result;
 }

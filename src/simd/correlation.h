@@ -56,23 +56,25 @@ struct CorrelationTile {
     Tensor channelsOf(const Tensor& perChannel) const;
     /// Its part of [n, g, m, o], as [lines, width, channels].
     Tensor within(const Tensor& output) const;
-    /// sums = formula(sums, perChannel[g, m]...), for a formula as lanes.h takes them.
-    template <typename Formula, typename... Tensors>
+    /// sums = formula(sums, perChannel[g, m]...), for a formula as lanes.h takes them. It gets the others as Operands.
+    template <typename Operand = T, typename Formula, typename... Tensors>
     void transform(const Formula& formula, const Tensors&... perChannel) const {
         const auto loops = [&](const auto... operands) {
             vectorized([&] {
                 for (Index row = 0; row < sums.rows; ++row) {
                     const Block<T> y = sums.row(row);
                     if (lanes == Lanes::Positions) {
-                        forEachLaneHere<8>(y.size(),
-                                           [=, ... own = operands[row]](Index i) { y[i] = formula(y[i], own...); });
+                        forEachLaneHere<8>(y.size(), [=, ... own = operands[row]](Index i) {
+                            y[i] = static_cast<T>(formula(y[i], own...));
+                        });
                     } else {
-                        forEachLaneHere<8>(y.size(), [=](Index i) { y[i] = formula(y[i], operands[i]...); });
+                        forEachLaneHere<8>(y.size(),
+                                           [=](Index i) { y[i] = static_cast<T>(formula(y[i], operands[i]...)); });
                     }
                 }
             });
         };
-        loops(readAll<T>(channelsOf(perChannel)).data()...);
+        loops(readAll<Operand>(channelsOf(perChannel)).data()...);
     }
     /// Covers the sums, and perhaps values of no meaning.
     void forEachRun(FunctionRef<void(Block<T>)> body) const;

@@ -55,6 +55,31 @@ double timesLine(double total, Block<Stored> x) {
     return std::ldexp(fraction, own + static_cast<int>(std::clamp<Index>(exponent, -4096, 4096)));
 }
 
+/// The same in float, where that stays finite.
+float timesLine(float total, Block<float> x) {
+    float product = total;
+    vectorized([&] {
+        const auto partials = foldLanesHere<32>(x.size(), 1.0F, [=](float partial, Index i) { return partial * x[i]; });
+        const auto few = foldLanesHere<8>(32, 1.0F, [&](float partial, Index i) { return partial * partials[i]; });
+        product = std::accumulate(few.begin(), few.end(), total, std::multiplies());
+    });
+    return std::isfinite(product) ? product : static_cast<float>(timesLine<float>(double{total}, x));
+}
+
+template <typename T, typename Stored>
+void multiplyGroupsFrom(const Grouped<T>& x, Lines<Stored> from, Block<T> totals) {
+    for (Index index = 0; index < x.lineCount; ++index) {
+        const Block<Stored> line = from.line(index, x.lineLength);
+        if (!x.linesAreGroups) {
+            transform(std::multiplies<T>(), totals, line);
+        } else if (line.size() >= 128) {
+            totals[index] = timesLine(totals[index], line);
+        } else {
+            totals[index] = std::accumulate(line.begin(), line.end(), totals[index], std::multiplies<T>());
+        }
+    }
+}
+
 template <typename T, typename Stored>
 Index findIn(Block<Stored> x, T wanted) {
     constexpr Index step = 32;
@@ -85,11 +110,10 @@ Index find(const Grouped<T>& x, Index line, T wanted) {
     return findIn(x.line(line), wanted);
 }
 
-void multiplyLines(const Grouped<double>& x, Block<double> totals) {
-    for (Index line = 0; line < x.lineCount; ++line) {
-        totals[line] = x.source.data != nullptr ? timesLine(totals[line], x.source.line(line, x.lineLength))
-                                                : timesLine(totals[line], x.line(line));
-    }
+template <std::floating_point T>
+void multiplyGroups(const Grouped<T>& x, Block<T> totals) {
+    x.source.data != nullptr ? multiplyGroupsFrom(x, x.source, totals)
+                             : multiplyGroupsFrom(x, Lines<T>{x.data, x.lineLength}, totals);
 }
 
 template <std::floating_point T>
@@ -130,6 +154,8 @@ template void accumulate(Reduction, const Grouped<double>&, Block<double>);
 template void accumulate(Reduction, const Grouped<float>&, Block<float>);
 template void accumulate(Reduction, const Grouped<std::int64_t>&, Block<std::int64_t>);
 template void accumulate(Reduction, const Grouped<std::uint64_t>&, Block<std::uint64_t>);
+template void multiplyGroups(const Grouped<double>&, Block<double>);
+template void multiplyGroups(const Grouped<float>&, Block<float>);
 template Index find(const Grouped<double>&, Index, double);
 template Index find(const Grouped<std::int64_t>&, Index, std::int64_t);
 template Index find(const Grouped<std::uint64_t>&, Index, std::uint64_t);

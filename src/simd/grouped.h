@@ -58,8 +58,10 @@ void accumulate(Reduction reduction, const Grouped<T>& x, Block<T> totals);
 template <std::floating_point T>
 void accumulateSquares(const Grouped<T>& x, Operand<T> shift, Block<T> totals);
 
-/// Multiplies each total by its group, which is a line of numbers within a float's range. Nothing overflows on the way.
-void multiplyLines(const Grouped<double>& x, Block<double> totals);
+/// Multiplies each total by its group. Along a line the factors are interleaved, yet none overflows on the way if all
+/// lie within a float's range. In float, a partial product may underflow.
+template <std::floating_point T>
+void multiplyGroups(const Grouped<T>& x, Block<T> totals);
 
 /// The first place in a line that holds `wanted`, or else the line's length.
 template <ComputeType T>

@@ -5,6 +5,8 @@
 #include "core/settings.h"
 #include "simd/block.h"
 
+#include <array>
+
 namespace dmlref::simd {
 
 /// The instruction set that the current executor's kernels use.
@@ -28,6 +30,24 @@ inline void forEachLaneHere(Index count, const Body body) {
     for (; first < count; ++first) {
         body(first);
     }
+}
+
+/// For each i below `count`: `partials[i % width] = step(partials[i % width], i)`. They start as `identity`.
+template <Index width, typename T, typename Step>
+inline std::array<T, width> foldLanesHere(Index count, T identity, const Step step) {
+    // Apart from the result, so that these can stay in registers.
+    T running[width];
+    forEachLaneHere<width>(width, [&](Index lane) { running[lane] = identity; });
+    Index first = 0;
+    for (; first + width <= count; first += width) {
+        forEachLaneHere<width>(width, [&](Index lane) { running[lane] = step(running[lane], first + lane); });
+    }
+    std::array<T, width> partials;
+    forEachLaneHere<width>(width, [&](Index lane) { partials[lane] = running[lane]; });
+    for (Index lane = 0; first + lane < count; ++lane) {
+        partials[lane] = step(partials[lane], first + lane);
+    }
+    return partials;
 }
 
 #if defined(__GNUC__) && defined(__x86_64__) && !defined(DMLREF_PLAIN_LANES)

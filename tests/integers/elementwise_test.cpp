@@ -79,6 +79,9 @@ TEST_CASE("integer arithmetic wraps") {
     checkOn(allTypes, Call(ElementWiseSubtract), [](Bits a, Bits b, DataType) { return a - b; });
     checkOn(allTypes, Call(ElementWiseMultiply), [](Bits a, Bits b, DataType) { return a * b; });
     checkOn(allTypes, Call(ElementWiseDivide), [](Index a, Index b, DataType) { return b == 0 ? 0 : a / b; });
+    checkOn(allTypes, Call(ElementWiseModulusTruncate), [](Index a, Index b, DataType) { return b == 0 ? 0 : a % b; });
+    checkOn(allTypes, Call(ElementWiseModulusFloor),
+            [](Index a, Index b, DataType) { return b == 0 ? 0 : (a % b + b) % b; });
     checkOn(signedTypes, Call(ElementWiseAbs), [](Index a, Index, DataType) { return std::abs(a); });
     checkOn(signedTypes, Call(ElementWiseNegate), [](Index a, Index, DataType) { return -a; });
     checkOn(signedTypes, Call(ActivationParameterizedRelu),
@@ -92,10 +95,15 @@ TEST_CASE("integers are chosen and shrunk exactly") {
     checkOn(signedTypes, Call(ActivationReluGrad), [](Index a, Index b, DataType) { return a > 0 ? b : 0; });
     checkOn(allTypes, Call(ElementWiseThreshold).setNumber("Min", 2),
             [](Index a, Index, DataType) { return std::max<Index>(a, 2); });
-    checkOn(allTypes, Call(ActivationShrink).setNumber("Threshold", 2).setNumber("Bias", 1e-3F),
-            [](Index a, Index, DataType) { return a > 2    ? a - 1
-                                                  : a < -2 ? a + 1
-                                                           : 0; });
+    for (const float threshold : {2.0F, 2.5F, -1.5F, 300.0F, -1e10F}) {
+        for (const float bias : {0.0F, 0.25F, 3.0F, -3.75F, 1000.5F}) {
+            checkOn(allTypes, Call(ActivationShrink).setNumber("Threshold", threshold).setNumber("Bias", bias),
+                    [=](Index a, Index, DataType) {
+                        const auto x = static_cast<double>(a);
+                        return static_cast<Index>(x > threshold ? x - bias : x < -threshold ? x + bias : 0);
+                    });
+        }
+    }
 }
 
 TEST_CASE("whole powers of integers are exact") {
@@ -113,4 +121,23 @@ TEST_CASE("whole powers of integers are exact") {
     }
     checkOn(std::span(allTypes).last(3), Call(ElementWiseConstantPow).setNumber("Exponent", 1.5F),
             [](Index a, Index, DataType type) { return saturated(type, std::pow(static_cast<double>(a), 1.5)); });
+}
+
+TEST_CASE("64-bit integers divide exactly, small and large") {
+    for (const double scale : {1.0, 0x1p31}) {
+        const Values a = {7 * scale, -7 * scale, INT32_MAX, -INT32_MAX, 5};
+        const Values b = {-2, 3, -1, INT32_MAX - 1, 0};
+        for (const OperatorType type : {ElementWiseDivide, ElementWiseModulusFloor}) {
+            Values expected;
+            for (std::size_t i = 0; i < a.size(); ++i) {
+                const double quotient = a[i] / b[i];
+                expected.push_back(b[i] == 0                   ? 0
+                                   : type == ElementWiseDivide ? std::trunc(quotient)
+                                                               : a[i] - std::floor(quotient) * b[i]);
+            }
+            Call call(type);
+            call.input("ATensor", DataType::Int64, {5}, a).input("BTensor", DataType::Int64, {5}, b);
+            CHECK(call.output("OutputTensor", DataType::Int64, {5}).run().values("OutputTensor") == expected);
+        }
+    }
 }

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 #include <random>
 
 using namespace dmlref;
@@ -195,6 +196,30 @@ TEST_CASE("CONVOLUTION_INTEGER with an owned filter equals its formula, with and
             }
             CHECK(call.run({.threads = 2}).values("OutputTensor") == g.sums(x, w));
         }
+    }
+}
+
+TEST_CASE("a quantized convolution rounds every exact half to even, whatever its scales") {
+    const Geometry g{.input = {1, 1, 1, 256},
+                     .filter = {1, 1, 1, 1},
+                     .output = {1, 1, 1, 256},
+                     .strides = {1, 1},
+                     .dilations = {1, 1},
+                     .padding = {0, 0}};
+    Values x(256);
+    std::iota(x.begin(), x.end(), 0);
+    for (double weight = 1; weight < 256; ++weight) {
+        Values expected;
+        for (const double value : x) {
+            expected.push_back(std::nearbyint(value / 2));
+        }
+        test::Call call = g.call(OperatorType::QuantizedLinearConvolution, DataType::Uint8, DataType::Uint8);
+        call.input("InputTensor", DataType::Uint8, listOf(g.input), x)
+            .input("FilterTensor", DataType::Uint8, listOf(g.filter), {weight})
+            .input("InputScaleTensor", DataType::Float32, {1}, {1})
+            .input("FilterScaleTensor", DataType::Float32, {1}, {1})
+            .input("OutputScaleTensor", DataType::Float32, {1}, {2 * weight});
+        CHECK(call.run().values("OutputTensor") == expected);
     }
 }
 

@@ -103,3 +103,21 @@ TEST_CASE("resamplings are refused with field, value and rule") {
     wraps.input("InputTensor", f32, {1, 1, 1, 2}, {}).output("OutputTensor", f32, {1, 1, 1, 2});
     CHECK(reasonOf(wraps.setArray("ScaleSize", {0x80000001, 1})).ends_with("which is [1, 1, 1, 4294967298]"));
 }
+
+TEST_CASE("nearest neighbours at whole and other ratios are those of the formula") {
+    constexpr Index size = 12;
+    constexpr Index channels = 16;
+    const Values x = randomValues(size * channels, 1);
+    for (const Index count : {3, 6, 7, 12, 24, 30, 36}) {
+        const float scale = static_cast<float>(count) / size;
+        Call call = resample({size, channels}, x, {count, channels}, {scale, 1}, InterpolationMode::NearestNeighbor);
+        call.setNumbers("InputPixelOffsets", {0, 0}).setNumbers("OutputPixelOffsets", {-0.25, 0});
+        call.set("RoundingDirection", AxisDirection::Decreasing);
+        Values expected;
+        for (Index i = 0; i < count * channels; ++i) {
+            const Index row = i / channels;
+            expected.push_back(x[(4 * row + 1) * size / (4 * count) * channels + i % channels]);
+        }
+        CHECK_MESSAGE(call.run().values("OutputTensor") == expected, count);
+    }
+}

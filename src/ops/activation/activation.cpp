@@ -7,8 +7,8 @@
 #include "simd/runs.h"
 
 #include <algorithm>
-#include <bit>
 #include <cmath>
+#include <limits>
 
 namespace dmlref::ops {
 namespace {
@@ -211,14 +211,37 @@ void aloneOnFloats(const Desc& op) {
     }
 }
 
-/// The low bits of a number that is truncated to an integer; 0 for a NaN and from 2^51 on.
-struct LowBits {
-    PlainClamp<double> range{-0x1p51, 0x1p51};
+/// Tells the integers above a number from the others, in their own width.
+template <std::integral T>
+struct Above {
+    T whole;
+    T areAll;
 
-    std::uint32_t operator()(double x) const {
-        return static_cast<std::uint32_t>(std::bit_cast<std::uint64_t>(std::trunc(range(x)) + 0x1.8p52));
-    }
+    explicit Above(double bound)
+        : whole(static_cast<T>(narrowedTo<Index>(simd::storedTypeOf<T>(), std::floor(bound)))),
+          areAll(bound < std::numeric_limits<T>::min() ? 1 : 0) {}
+    /// 1 or 0, as a choice between bools would not be vectorized.
+    T operator()(T x) const { return (x > whole ? 1 : 0) | areAll; }
 };
+
+/// shrink, truncated. It wraps, and gives 0 unless its numbers are finite.
+template <std::integral T>
+void shrinkIntegers(const ActivationShrink& op) {
+    using Bits = std::make_unsigned_t<T>;
+    const bool isDefined = std::isfinite(op.Bias) && !std::isnan(op.Threshold);
+    const double bias = isDefined ? op.Bias : 0;
+    const double threshold = isDefined ? op.Threshold : INFINITY;
+    const auto formula = [isHigh = Above<T>(threshold), isNotLow = Above<T>(std::ceil(-threshold) - 1),
+                          staysPositive = Above<T>(bias), turnsPositive = Above<T>(-bias),
+                          whole = static_cast<Bits>(static_cast<Index>(std::fmod(std::floor(bias), 0x1p32))),
+                          hasFraction = static_cast<Bits>(bias != std::floor(bias))](T x) {
+        const Bits lowered = x - whole - (hasFraction & staysPositive(x));
+        const Bits raised = x + whole + (hasFraction & ~turnsPositive(x));
+        const Bits unlessHigh = raised & (isNotLow(x) - 1);
+        return isHigh(x) != 0 ? lowered : unlessHigh;
+    };
+    simd::mapAs<T, T>(op.OutputTensor, formula, op.InputTensor);
+}
 
 template <typename Desc, typename Real>
 void alone(const Desc& op) {
@@ -228,10 +251,13 @@ void alone(const Desc& op) {
         withLaneType([&]<typename T>(T) { simd::mapAs<T, T>(op.OutputTensor, onValue(op), op.InputTensor); },
                      op.InputTensor);
     } else if constexpr (std::is_same_v<Desc, ActivationShrink>) {
-        const auto formula = [onDouble = onValue(op), lowBits = LowBits()](double x) { return lowBits(onDouble(x)); };
-        op.InputTensor.type == DataType::Uint32
-            ? simd::mapAs<std::uint32_t, std::uint32_t>(op.OutputTensor, formula, op.InputTensor)
-            : simd::mapAs<std::uint32_t, std::int32_t>(op.OutputTensor.asBits(), formula, op.InputTensor);
+        const auto withSign = [&]<typename Bits>(Bits) {
+            if constexpr (sizeof(Bits) <= 4) {
+                isSignedInteger(op.InputTensor.type) ? shrinkIntegers<std::make_signed_t<Bits>>(op)
+                                                     : shrinkIntegers<Bits>(op);
+            }
+        };
+        withBitsType(withSign, op.InputTensor);
     }
 }
 

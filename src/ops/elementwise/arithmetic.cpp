@@ -2,6 +2,7 @@
 #include "ops/activation/activate.h"
 #include "ops/elementwise/formulas.h"
 
+#include <algorithm>
 #include <cmath>
 
 namespace dmlref::ops {
@@ -161,13 +162,36 @@ void markUndefinedQuotients(const Desc& op) {
     markUndefinedWhere<T>(op.OutputTensor, isUndefined, op.ATensor, op.BTensor);
 }
 
-template <typename T, T (*formula)(T, T), typename Desc>
-void mapDivision(const Desc& op) {
+/// Whether all fit in 31 bits.
+template <std::integral T>
+bool areSmall(Block<T> x) {
+    constexpr std::uint64_t shift = std::is_signed_v<T> ? 1 << 30 : 0;
+    std::array<std::uint64_t, 16> bits{};
+    simd::vectorized([&] {
+        bits = simd::foldLanesHere<16>(x.size(), std::uint64_t{0}, [=](std::uint64_t any, Index i) {
+            return any | (static_cast<std::uint64_t>(x[i]) + shift);
+        });
+    });
+    return *std::max_element(bits.begin(), bits.end()) < 1U << 31;
+}
+
+/// `onSmall` is the same formula on 32 bits, for vectors.
+template <typename T, T (*formula)(T, T), typename Desc, typename Small>
+void mapDivision(const Desc& op, Small onSmall) {
     if constexpr (std::is_integral_v<T>) {
         markUndefinedQuotients<T>(op);
     }
-    const auto each = [](T a, T b) { return formula(a, b); };
-    simd::mapEach<T>(op.OutputTensor, each, op.ATensor, op.BTensor);
+    mapBinary<T>(op.ATensor, op.BTensor, op.OutputTensor, [=](Block<T> a, Block<T> b) {
+        if constexpr (std::is_integral_v<T>) {
+            if (areSmall(a) && areSmall(b)) {
+                const auto narrowed = [=](T x, T y) {
+                    return onSmall(static_cast<std::int32_t>(x), static_cast<std::int32_t>(y));
+                };
+                return simd::transform(narrowed, a, b);
+            }
+        }
+        std::transform(a.begin(), a.end(), b.begin(), a.begin(), [](T x, T y) { return formula(x, y); });
+    });
 }
 
 template <typename Real>
@@ -180,6 +204,7 @@ void divideSmallIntegers(const ElementWiseDivide& op) {
 
 void divide(const ElementWiseDivide& op) {
     const DataType type = op.OutputTensor.type;
+    const auto onSmall = [](std::int32_t a, std::int32_t b) { return quotientIn<double>(a, b); };
     if (isFloat(type)) {
         combine<Binary::Divide>(op.ATensor, op.BTensor, op.OutputTensor);
     } else if (bitsOf(type) <= 16) {
@@ -187,9 +212,9 @@ void divide(const ElementWiseDivide& op) {
     } else if (type == DataType::Int32) {
         divideSmallIntegers<double>(op);
     } else if (isSignedInteger(type)) {
-        mapDivision<std::int64_t, quotient>(op);
+        mapDivision<std::int64_t, quotient>(op, onSmall);
     } else {
-        mapDivision<std::uint64_t, quotient>(op);
+        mapDivision<std::uint64_t, quotient>(op, onSmall);
     }
 }
 
@@ -200,8 +225,12 @@ void modulus(const Desc& op) {
         return mapBinary<double>(op.ATensor, op.BTensor, op.OutputTensor,
                                  [](Block<double> a, Block<double> b) { takeRemainders(a, b, floors); });
     }
+    const auto onSmall = [](std::int32_t a, std::int32_t b) {
+        const std::int32_t remainder = b == 0 ? 0 : a - quotientIn<double>(a, b) * b;
+        return floors ? withSignOf(remainder, b) : remainder;
+    };
     withComputeType<double>(op.OutputTensor.type, [&]<typename T>(T) {
-        mapDivision<T, floors ? flooredRemainder<T> : truncatedRemainder<T>>(op);
+        mapDivision<T, floors ? flooredRemainder<T> : truncatedRemainder<T>>(op, onSmall);
     });
 }
 

@@ -1,5 +1,6 @@
 // Functions of floating-point values.
 #include "core/parallel.h"
+#include "ops/elementwise/clamp.h"
 #include "ops/elementwise/formulas.h"
 #include "simd/order.h"
 
@@ -46,9 +47,16 @@ void raiseAll(const Tensor& input, const Tensor& output, const std::optional<Sca
     // As simd::raise takes them, but in one pass.
     if (!scaleBias && exponent == 2) {
         const auto square = [](auto x) { return x * x; };
-        const bool isShort = !isFloat(output.type) && bitsOf(output.type) <= 16;
-        return isShort || oneOperationFitsFloat(output, input) ? simd::mapLanes<float>(output, square, input)
-                                                               : simd::mapLanes<double>(output, square, input);
+        if (!isFloat(output.type) && output.type != DataType::Uint32) {
+            // The square of any larger number saturates, and that of this one does not wrap.
+            const PlainClamp<std::int32_t> clamped{-UINT16_MAX, UINT16_MAX};
+            const auto saturated = [=, highest = static_cast<std::uint32_t>(highestOf(output.type))](std::int32_t x) {
+                return std::min(square(static_cast<std::uint32_t>(clamped(x))), highest);
+            };
+            return simd::mapAs<std::int32_t, std::int32_t>(output, saturated, input);
+        }
+        return oneOperationFitsFloat(output, input) ? simd::mapLanes<float>(output, square, input)
+                                                    : simd::mapLanes<double>(output, square, input);
     }
     if (!scaleBias && exponent == 3) {
         const auto cube = [](auto x) { return x * (x * x); };

@@ -1,6 +1,7 @@
 // Both versions of AVERAGE_POOLING, its gradient and its quantized form.
 #include "model/estimate.h"
 #include "ops/pooling/pooling.h"
+#include "ops/quantized/quantization.h"
 #include "ops/reduction/batch.h"
 #include "ops/rules.h"
 #include "ops/separable.h"
@@ -8,6 +9,8 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
+#include <numeric>
 
 namespace dmlref::ops {
 namespace {
@@ -178,46 +181,48 @@ double ofChannel(const std::optional<Tensor>& parameter, Index channel) {
     return parameter->load<double>(parameter->offset + (parameter->count() == 1 ? 0 : channel * parameter->stride(1)));
 }
 
-/// A scale or zero point for each of a box of windows, or one for all.
-class BoxParameter {
-public:
-    BoxParameter(const std::optional<Tensor>& parameter, const Pooling& pooling, const Box& box)
-        : values_(parameter && parameter->count() > 1 ? box.count() : 0), single_(ofChannel(parameter, 0)) {
-        if (values_.size() != 0) {
-            Tensor everywhere = *parameter;
-            everywhere.sizes = pooling.pooled.sizes;
-            everywhere.strides = Dims::filled(everywhere.sizes.size(), 0).with(1, parameter->stride(1));
-            simd::read(box.of(everywhere.permuted(pooling.axisOrder())), 0, values_);
-        }
-    }
-    operator simd::BlockOrValue<double>() const {
-        return values_.size() != 0 ? simd::BlockOrValue<double>(values_) : single_;
-    }
+/// A scale or zero point for each of a box of windows.
+Scratch<double> spreadOver(const Box& box, const Pooling& pooling, const std::optional<Tensor>& parameter) {
+    Tensor everywhere = orZero(parameter);
+    const Index step = everywhere.count() == 1 ? 0 : everywhere.stride(1);
+    everywhere.sizes = pooling.pooled.sizes;
+    everywhere.strides = Dims::filled(everywhere.rank(), 0).with(1, step);
+    return simd::readAll<double>(box.of(everywhere.permuted(pooling.axisOrder())));
+}
 
-private:
-    Scratch<double> values_;
-    double single_;
-};
+/// T must hold the sums exactly.
+template <typename T>
+void quantizedAverageIn(const QuantizedLinearAveragePooling& op, const Pooling& pooling) {
+    // The one division comes last, so that an exact half stays exact. Writing saturates.
+    constexpr auto formula = [](double sum, double inside, double taps, double inputScale, double inputZero,
+                                double outputScale, double outputZero) {
+        return quantized((sum - inside * inputZero) * inputScale, taps * outputScale, outputZero);
+    };
+    const Windows windows = pooling.windows().permuted(pooling.axisOrder());
+    const auto finishWith = [&](const auto&... parameters) {
+        const bool arePerTensor = (... && (orZero(parameters).count() == 1));
+        pooling.reduce<T>(simd::Reduction::Sum, unchanged, [&](const Box& box, Block<T> sums) {
+            const Scratch<T> inside = tapCounts<T>(windows, box, false);
+            const Scratch<T> taps = divisors<T>(windows, box, op.IncludePadding);
+            if (arePerTensor) {
+                const auto alike = [=, ... values = valueOf(parameters)](auto... own) {
+                    return formula(own..., values...);
+                };
+                simd::transform(alike, sums, Block<T>(inside), Block<T>(taps));
+            } else {
+                simd::transform(formula, sums, Block<T>(inside), Block<T>(taps),
+                                Block<double>(spreadOver(box, pooling, parameters))...);
+            }
+        });
+    };
+    finishWith(op.InputScaleTensor, op.InputZeroPointTensor, op.OutputScaleTensor, op.OutputZeroPointTensor);
+}
 
 void quantizedAverage(const QuantizedLinearAveragePooling& op) {
     const Pooling pooling = poolingOf(op);
-    const Pooling ordered = pooling.inMemoryOrder();
     const Tensor& output = op.OutputTensor;
-    const Windows windows = pooling.windows().permuted(ordered.axisOrder());
-    ordered.reduce<double>(simd::Reduction::Sum, unchanged, [&](const Box& box, Block<double> x) {
-        const Scratch<double> unit = divisors<double>(windows, box, op.IncludePadding);
-        if (op.InputZeroPointTensor) {
-            const Scratch<double> zeros = tapCounts<double>(windows, box, false);
-            zeros *= BoxParameter(op.InputZeroPointTensor, ordered, box);
-            x -= zeros;
-        }
-        // The one division comes last, so that an exact half stays exact.
-        x *= BoxParameter(op.InputScaleTensor, ordered, box);
-        unit *= BoxParameter(op.OutputScaleTensor, ordered, box);
-        x /= unit;
-        simd::apply(simd::Unary::RoundToEven, x);
-        x += BoxParameter(op.OutputZeroPointTensor, ordered, box); // writing saturates
-    });
+    const double taps = std::accumulate(op.WindowSize.begin(), op.WindowSize.end(), 1.0, std::multiplies());
+    (255 * taps < 0x1p24 ? quantizedAverageIn<float> : quantizedAverageIn<double>)(op, pooling.inMemoryOrder());
     markUndefinedDivisors(pooling, op.IncludePadding);
     for (Index channel = 0; output.undefined != nullptr && channel < output.size(1); ++channel) {
         const double ratio = ofChannel(op.InputScaleTensor, channel) / ofChannel(op.OutputScaleTensor, channel);

@@ -7,6 +7,7 @@
 #include "ops/scan.h"
 #include "simd/order.h"
 
+#include <atomic>
 #include <limits>
 
 namespace dmlref::ops {
@@ -66,6 +67,7 @@ void maxPoolingWithIndices(const Desc& op) {
     maxPool(poolingOf(op), op.OutputIndicesTensor);
 }
 
+template <typename Real>
 void maxPoolingGrad(const MaxPoolingGrad& op) {
     const Pooling pooling = Pooling{op.InputTensor, op.InputGradientTensor, poolingOf(op).fields}.inMemoryOrder();
     const Dims order = pooling.axisOrder();
@@ -86,11 +88,11 @@ void maxPoolingGrad(const MaxPoolingGrad& op) {
         findWinners(pooling, inDescOrder, noWinner);
     }
     const Dims imageStrides = packedStrides(input.sizes);
-    const auto addGradients = [&](const Box& part, simd::Block<double> sums) {
+    const auto addGradients = [&](const Box& part, simd::Block<Real> sums) {
         const Box overlapping = windows.over(part).overlapping();
         const Index partStart = dot(part.start, imageStrides); // a part is one run of positions
         const simd::Scratch<Index> room(std::min(overlapping.count(), simd::blockLength));
-        forEachBlock<double>(overlapping.of(gradient), [&](Index first, simd::Block<double> terms) {
+        forEachBlock<Real>(overlapping.of(gradient), [&](Index first, simd::Block<Real> terms) {
             const simd::Block<Index> winners = room.first(terms.size());
             if (remembers) {
                 simd::read(overlapping.of(allWinners), first, winners);
@@ -104,7 +106,7 @@ void maxPoolingGrad(const MaxPoolingGrad& op) {
             }
         });
     };
-    sumIntoParts<double>(op.OutputGradientTensor.permuted(order), addGradients, pooling.channelsLast);
+    sumIntoParts<Real>(op.OutputGradientTensor.permuted(order), addGradients, pooling.channelsLast);
     if (op.OutputGradientTensor.undefined != nullptr) {
         forEachWindowWithNan(pooling.windows(), op.InputTensor, [&](const Dims& window) {
             pooling.windows().elementsUnder(window, op.OutputGradientTensor).markAllUndefined();
@@ -112,24 +114,48 @@ void maxPoolingGrad(const MaxPoolingGrad& op) {
     }
 }
 
+/// From row-major positions of a view to their offsets, or to -1. Returns whether all were in range.
+bool turnIntoOffsets(const Tensor& view, simd::Block<Index> positions) {
+    const Index count = view.count();
+    const Index width = view.sizes.back();
+    bool allInRange = true;
+    Index rowStart = 0;
+    Index rowOffset = view.offset;
+    for (Index& position : positions) {
+        const bool inRange = position >= 0 && position < count;
+        // Neighbours mostly lie in one row, which spares the divisions.
+        if (inRange && (position < rowStart || position >= rowStart + width)) {
+            rowStart = position / width * width;
+            rowOffset = offsetAt(view, rowStart);
+        }
+        allInRange &= inRange;
+        position = inRange ? rowOffset + (position - rowStart) * view.strides.back() : -1;
+    }
+    return allInRange;
+}
+
 void maxUnpooling(const MaxUnpooling& op) {
     const Tensor input = op.InputTensor.merged();
+    const Tensor indices = op.IndicesTensor.merged();
     const Tensor output = op.OutputTensor.merged();
-    bool allInRange = true;
-    // On one thread, as any two indices may be equal and the later must win.
+    std::atomic<bool> allInRange = true;
+    // The body runs on one thread, as any two indices may be equal and the later must win.
     const auto forEachBlockOfPairs = [&](FunctionRef<void(simd::Block<Index> from, simd::Block<Index> to)> body) {
-        const Index count = output.count();
-        Index offsets[simd::blockLength];
-        forEachBlock<Index>(op.IndicesTensor, [&](Index first, simd::Block<Index> to) {
-            for (Index& index : to) {
-                const bool inRange = index >= 0 && index < count;
-                allInRange &= inRange;
-                index = inRange ? offsetAt(output, index) : -1;
-            }
-            const simd::Block<Index> from(offsets, to.size());
-            simd::listOffsets(input, first, from);
-            body(from, to);
-        });
+        constexpr Index piece = 4 * simd::blockLength;
+        const simd::Scratch<Index> from(std::min(input.count(), 8 * piece));
+        const simd::Scratch<Index> to(from.size());
+        for (Index first = 0; first < input.count(); first += from.size()) {
+            const Index count = std::min(from.size(), input.count() - first);
+            parallelForEach(ceilDivide(count, piece), 4 * piece, [&](Index index) {
+                const Index length = std::min(piece, count - index * piece);
+                simd::listOffsets(input, first + index * piece, from.part(index * piece, length));
+                simd::read(indices, first + index * piece, to.part(index * piece, length));
+                if (!turnIntoOffsets(output, to.part(index * piece, length))) {
+                    allInRange = false;
+                }
+            });
+            body(from.first(count), to.first(count));
+        }
     };
     simd::fill(output, {output.type, 0});
     forEachBlockOfPairs([&](simd::Block<Index> from, simd::Block<Index> to) { copyElements(input, from, output, to); });
@@ -152,7 +178,7 @@ void addMaxPooling(Registry& registry) {
     registry.add<MaxPooling>(checkPooling, maxPooling);
     registry.add<MaxPooling1>(checkPooling, maxPoolingWithIndices);
     registry.add<MaxPooling2>(checkPooling, maxPoolingWithIndices);
-    registry.add<MaxPoolingGrad>(checkPooling, maxPoolingGrad);
+    registry.add<MaxPoolingGrad>(checkPooling, maxPoolingGrad<double>, maxPoolingGrad<float>);
     registry.add<MaxUnpooling>(tableRulesOnly, maxUnpooling);
 }
 

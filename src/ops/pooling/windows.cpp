@@ -149,6 +149,7 @@ void sumIntoImage(const Tensor& image, const Windows& windows, AddWindow<T> addW
 }
 
 template void sumIntoParts(const Tensor&, FunctionRef<void(const Box&, simd::Block<double>)>, bool);
+template void sumIntoParts(const Tensor&, FunctionRef<void(const Box&, simd::Block<float>)>, bool);
 template void sumIntoImage(const Tensor&, const Windows&, AddWindow<double>);
 template void sumIntoImage(const Tensor&, const Windows&, AddWindow<float>);
 template void sumIntoImage(const Tensor&, const Windows&, AddWindow<std::uint64_t>);

@@ -6,6 +6,7 @@
 #include "ops/quantized/quantization.h"
 #include "ops/registry.h"
 #include "ops/rules.h"
+#include "simd/byte_sums.h"
 #include "simd/lanes.h"
 #include "simd/product.h"
 #include "simd/tile.h"
@@ -15,7 +16,6 @@ namespace dmlref::ops {
 namespace {
 
 using ProductTile = simd::ProductTile<double>;
-using CorrelationTile = simd::CorrelationTile<double>;
 
 /// Storing a double would saturate, where a 32-bit accumulator wraps.
 constexpr auto wrappedToInt32 = [](double sum) { return sum - 0x1p32 * roundedToEven((sum + 0.5) * 0x1p-32); };
@@ -205,8 +205,8 @@ bool areAllZero(const Tensor& zeroPoints) {
 }
 
 /// Output = finish(the sums of (Input - InputZeroPoint) * (Filter - FilterZeroPoint))
-template <typename Desc>
-void convolveIntegers(const Desc& op, FunctionRef<void(const CorrelationTile&)> finish) {
+template <typename Desc, typename Finish>
+void convolveIntegers(const Desc& op, const Finish& finish) {
     const ConvolutionShape shape = ConvolutionShape::of(op);
     simd::Correlation correlation = shape.correlation();
     correlation.inputZeroPoint = valueOf(op.InputZeroPointTensor);
@@ -215,14 +215,21 @@ void convolveIntegers(const Desc& op, FunctionRef<void(const CorrelationTile&)> 
         correlation.filterZeroPoints = shape.perChannel(*op.FilterZeroPointTensor);
     }
     const Tensor output = shape.grouped(op.OutputTensor);
-    simd::correlate<double>(correlation, [&](const CorrelationTile& tile) {
+    const auto finishAndWrite = [&](const auto& tile) {
         finish(tile);
         tile.writeTo(output);
-    });
+    };
+    op.FilterTensor.sizes.from(1).product() <= simd::mostExactByteProducts
+        ? simd::correlate<float>(correlation, finishAndWrite)
+        : simd::correlate<double>(correlation, finishAndWrite);
 }
 
 void integerConvolution(const ConvolutionInteger& op) {
-    convolveIntegers(op, [](const CorrelationTile& tile) { tile.transform(wrappedToInt32); });
+    convolveIntegers(op, []<typename T>([[maybe_unused]] const simd::CorrelationTile<T>& tile) {
+        if constexpr (std::is_same_v<T, double>) {
+            tile.transform(wrappedToInt32);
+        }
+    });
 }
 
 void quantizedConvolution(const QuantizedLinearConvolution& op) {
@@ -230,12 +237,12 @@ void quantizedConvolution(const QuantizedLinearConvolution& op) {
     const Tensor bias = shape.perChannel(orZero(op.BiasTensor));
     const auto scales = simd::readAll<double>(shape.perChannel(op.FilterScaleTensor));
     scales *= valueOf(op.InputScaleTensor);
-    const Tensor scale = scales.shaped(bias.sizes);
-    const auto formula = [step = valueOf(op.OutputScaleTensor),
-                          zero = valueOf(op.OutputZeroPointTensor)](double sum, double addend, double factor) {
-        return quantized((sum + addend) * factor, step, zero);
+    scales /= valueOf(op.OutputScaleTensor);
+    const Tensor ratio = scales.shaped(bias.sizes);
+    const auto formula = [zero = valueOf(op.OutputZeroPointTensor)](double sum, double addend, double factor) {
+        return roundedToByte((sum + addend) * factor) + zero;
     };
-    convolveIntegers(op, [&](const CorrelationTile& tile) { tile.transform(formula, bias, scale); });
+    convolveIntegers(op, [&](const auto& tile) { tile.template transform<double>(formula, bias, ratio); });
 }
 
 template <typename Desc>

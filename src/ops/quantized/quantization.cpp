@@ -146,7 +146,7 @@ void dynamicQuantize(const DynamicQuantizeLinear& op) {
     }
     op.OutputScaleTensor.store(op.OutputScaleTensor.offset, scale);
     op.OutputZeroPointTensor.store(op.OutputZeroPointTensor.offset, zeroPoint);
-    const auto formula = [=](double x) { return quantized(x, scale, zeroPoint); };
+    const auto formula = [=, steps = 1 / scale](double x) { return roundedToByte(x * steps) + zeroPoint; };
     fitsFloat(op.InputTensor) ? simd::mapAs<float, float>(op.OutputTensor, formula, op.InputTensor)
                               : simd::mapAs<double, double>(op.OutputTensor, formula, op.InputTensor);
 }

@@ -17,6 +17,13 @@ inline double roundedToEven(double x) {
     return x + rounder - rounder;
 }
 
+/// For a quotient that was taken as a product with a rounded reciprocal, and that counts only below 2^10. Dropping its
+/// last few bits first keeps an exact half exact.
+inline double roundedToByte(double x) {
+    constexpr double coarsener = 0x1.8p12;
+    return roundedToEven(x + coarsener - coarsener);
+}
+
 /// Storing it clamps it to the output's range, which also hides any coarse rounding.
 inline double quantized(double x, double scale, double zeroPoint) {
     return roundedToEven(x / scale) + zeroPoint;

@@ -23,12 +23,8 @@ void foldRows(const Arranged& input, const Tensor& output, T identity, Term term
         const T* x = reinterpret_cast<const T*>(input.groups.data) + offsetAt(input.groups, group);
         T total = identity;
         simd::vectorized([&] {
-            T partials[lanes];
-            simd::forEachLaneHere<lanes>(lanes, [&](Index i) { partials[i] = identity; });
-            for (Index first = 0; first < length; first += lanes) {
-                simd::forEachLaneHere<lanes>(std::min(lanes, length - first),
-                                             [&](Index i) { partials[i] = join(partials[i], term(x[first + i])); });
-            }
+            const auto partials = simd::foldLanesHere<lanes>(
+                length, identity, [=](T partial, Index i) -> T { return join(partial, term(x[i])); });
             T joined = identity;
             for (const T partial : partials) {
                 joined = join(joined, partial);

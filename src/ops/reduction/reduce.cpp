@@ -59,12 +59,11 @@ void findExtremes(const Desc& op) {
 template <ComputeType T>
 PerGroup<T> product(Batch<T>& x) {
     return x.fold(1, Binary::Multiply, [](GroupTile<T>& tile, PerGroup<T> products) {
-        if constexpr (std::is_same_v<T, double>) {
-            if (const simd::Grouped<T> lines = tile.grouped(); lines.linesAreGroups && lines.lineLength >= 128) {
-                return simd::multiplyLines(lines, products);
-            }
+        if constexpr (std::floating_point<T>) {
+            simd::multiplyGroups(tile.grouped(), products);
+        } else {
+            tile.carry(products, [](T before, T value, Index, Index) { return before * value; });
         }
-        tile.carry(products, [](T before, T value, Index, Index) { return before * value; });
     });
 }
 
@@ -132,7 +131,7 @@ void reduce(const Reduce& op) {
         return;
     } else if (op.Function == ReduceFunction::Multiply && isFloat(type)) {
         // The order of the factors follows the lines of a tile, so those must not follow the strides.
-        reduceIn<double>(Groups(op.InputTensor.sizes, op.Axes, Passes::One), op, product<double>);
+        reduceIn<Real>(Groups(op.InputTensor.sizes, op.Axes, Passes::One), op, product<Real>);
     } else if (op.Function == ReduceFunction::Multiply) {
         // The low bits of a product are the same whether its factors are signed or not.
         reduceWith<std::uint64_t>(op, Passes::One, product<std::uint64_t>);

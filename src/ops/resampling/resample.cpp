@@ -6,6 +6,7 @@
 #include "ops/resampling/sampling.h"
 #include "ops/rules.h"
 #include "ops/separable.h"
+#include "simd/transfer.h"
 
 #include <algorithm>
 #include <cmath>
@@ -47,10 +48,38 @@ private:
     const Resampling& op_;
 };
 
+/// A nearest-neighbour resampling is a plain copy where each axis takes every n-th source, or each source n times.
+/// Returns false, having done nothing, for any other, and for one whose innermost axis repeats: that is slow to copy.
+bool copyIfRegular(const Resampling& op) {
+    Tensor source = op.source;
+    Tensor target = op.target;
+    for (Index axis = target.rank() - 1; axis >= 0; --axis) {
+        const AxisSampling& along = op.axes[axis];
+        const Index repeats = std::max<Index>(along.outputSize / along.inputSize, 1);
+        const Index step = std::max<Index>(along.inputSize / along.outputSize, 1);
+        const Index first = along.taps(0).first();
+        if (along.outputSize % repeats != 0 || (repeats > 1 && op.target.stride(axis) < 16)) {
+            return false;
+        }
+        for (Index output = 0; output < along.outputSize; ++output) {
+            if (along.taps(output).first() != first + output / repeats * step) {
+                return false;
+            }
+        }
+        source = source.slice(axis, first, along.outputSize / repeats, step).repeated(axis + 1, repeats);
+        target = target.split(axis, repeats);
+    }
+    simd::copy(source, target);
+    return true;
+}
+
 template <std::floating_point Real>
 void resample(const Resampling& op) {
     const Filter filter = op.axes[0].filter;
     const bool onlyCopies = !op.isGradient && filter != Filter::Linear && filter != Filter::Antialiased;
+    if (onlyCopies && copyIfRegular(op)) {
+        return;
+    }
     (onlyCopies && fitsFloat(op.source) ? mapAxes<float> : mapAxes<Real>)(Blends(op), op.source, op.target);
 }
 

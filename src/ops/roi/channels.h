@@ -2,6 +2,7 @@
 #pragma once
 
 #include "ops/roi/regions.h"
+#include "simd/tile.h"
 #include "simd/transfer.h"
 
 #include <algorithm>
@@ -29,8 +30,25 @@ public:
         return pixel_;
     }
 
+    /// Reads some pixels at once, if they are few, with their channels adjacent.
+    void preload(Extent rows, Extent columns) {
+        if (rows.count() > 0 && columns.count() > 0 && rows.count() <= mostPreloaded / columns.count()) {
+            Tensor band = at(rows.begin, columns.begin).repeated(0, columns.count()).repeated(0, rows.count());
+            band.strides[0] = rowStride_;
+            band.strides[1] = columnStride_;
+            band_ = simd::Scratch<Real>(band.count());
+            simd::copyTile(band, band_.shaped(band.sizes));
+            rows_ = rows;
+            columns_ = columns;
+        }
+    }
+
     /// Valid until the next call.
     simd::Block<Real> read(Index y, Index x) {
+        if (y >= rows_.begin && y < rows_.end && x >= columns_.begin && x < columns_.end) {
+            const Index pixel = (y - rows_.begin) * columns_.count() + x - columns_.begin;
+            return band_.part(pixel * values_.size(), values_.size());
+        }
         simd::read(at(y, x), 0, values_);
         return values_;
     }
@@ -45,11 +63,16 @@ public:
     }
 
 private:
+    static constexpr Index mostPreloaded = 256;
+
     Tensor pixel_;
     Index origin_;
     Index rowStride_;
     Index columnStride_;
     simd::Scratch<Real> values_;
+    simd::Scratch<Real> band_{0};
+    Extent rows_;
+    Extent columns_;
 };
 
 struct Sample {

@@ -87,6 +87,7 @@ void roiPooling(const RoiPooling& op) {
         Pixels<Real> output(op.OutputTensor, index, channels);
         const Scratch<Real> maxima(channels.count());
         const Extent rows = region.rows(row);
+        image.preload(rows, {region.columns(0).begin, region.columns(op.PooledSize.width - 1).end});
         for (Index column = 0; column < op.PooledSize.width; ++column) {
             const Tensor& pixel = output.at(row, column);
             const Extent columns = region.columns(column);
@@ -105,6 +106,13 @@ void roiPooling(const RoiPooling& op) {
     });
 }
 
+/// The pixels from the first that these outputs sample to the last.
+Extent pixelsUnder(const RegionAxis& axis, Extent outputs) {
+    const Taps first = axis.taps(outputs.begin, 0);
+    const Taps last = axis.taps(outputs.end - 1, axis.samplesPerOutput() - 1);
+    return {std::min(first.first(), last.first()), std::max(first.last(), last.last()) + 1};
+}
+
 template <std::floating_point Real>
 void roiAlign(const RoiAlign1& op) {
     const AlignedRegions regions(op);
@@ -112,6 +120,9 @@ void roiAlign(const RoiAlign1& op) {
         const Region region = regions[index];
         Pixels<Real> image(op.InputTensor, region.isDefined() ? region.batch : 0, channels);
         Pixels<Real> output(op.OutputTensor, index, channels);
+        if (region.isDefined() && op.InputTensor.stride(1) != 1) {
+            image.preload(pixelsUnder(region.y, {row, row + 1}), pixelsUnder(region.x, {0, op.OutputTensor.size(3)}));
+        }
         const Scratch<Real> result(channels.count());
         const Scratch<Real> value(channels.count());
         for (Index column = 0; column < op.OutputTensor.size(3); ++column) {

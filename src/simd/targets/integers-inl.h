@@ -97,12 +97,24 @@ RowConversion integerRows(DataType integer, DataType compute, bool reads) {
                                           : nullptr;
 }
 
+/// Moves 8-bit or 16-bit elements that are not adjacent in the source.
+template <typename T>
+bool gatherNarrow(const Grid& source, const Grid& target, Index rows, Index columns) {
+    if (transpose<T, T>(source, target, rows, columns)) {
+        return true;
+    }
+    if (source.columnStride != 2 && source.columnStride != 4) {
+        return false;
+    }
+    (source.columnStride == 2 ? convertRows<T, T, 2> : convertRows<T, T, 4>)(source, target, rows, columns);
+    return true;
+}
+
 bool copyVectors(const Grid& source, const Grid& target, Index rows, Index columns) {
     const Index bits = bitsOf(source.type);
     if (source.type == target.type && (bits == 8 || bits == 16) && source.columnStride > 1 &&
         target.columnStride == 1) {
-        return bits == 8 ? transpose<std::int8_t, std::int8_t>(source, target, rows, columns)
-                         : transpose<std::int16_t, std::int16_t>(source, target, rows, columns);
+        return (bits == 8 ? gatherNarrow<std::int8_t> : gatherNarrow<std::int16_t>)(source, target, rows, columns);
     }
     if (isFloat(source.type) && isFloat(target.type)) {
         return copyFloatGrid(source, target, rows, columns);
