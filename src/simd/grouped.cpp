@@ -55,15 +55,19 @@ double timesLine(double total, Block<Stored> x) {
     return std::ldexp(fraction, own + static_cast<int>(std::clamp<Index>(exponent, -4096, 4096)));
 }
 
-/// The same in float, where that stays finite.
+/// The same with partial products in float, where those stay finite. They are kept short, as subnormals are slow.
 float timesLine(float total, Block<float> x) {
-    float product = total;
+    constexpr Index piece = 2 * blockLength;
+    double product = total;
     vectorized([&] {
-        const auto partials = foldLanesHere<32>(x.size(), 1.0F, [=](float partial, Index i) { return partial * x[i]; });
-        const auto few = foldLanesHere<8>(32, 1.0F, [&](float partial, Index i) { return partial * partials[i]; });
-        product = std::accumulate(few.begin(), few.end(), total, std::multiplies());
+        for (Index first = 0; first < x.size(); first += piece) {
+            const auto partials = foldLanesHere<32>(std::min(piece, x.size() - first), 1.0F,
+                                                    [=](float partial, Index i) { return partial * x[first + i]; });
+            const auto few = foldLanesHere<8>(32, 1.0, [&](double partial, Index i) { return partial * partials[i]; });
+            product *= std::accumulate(few.begin(), few.end(), 1.0, std::multiplies());
+        }
     });
-    return std::isfinite(product) ? product : static_cast<float>(timesLine<float>(double{total}, x));
+    return static_cast<float>(std::isfinite(product) ? product : timesLine<float>(double{total}, x));
 }
 
 template <typename T, typename Stored>

@@ -12,13 +12,14 @@ using test::Values;
 
 namespace {
 
-Values reduced(ReduceFunction function, DataType type, Index rows, const Values& x, DataType resultType) {
+Values reduced(ReduceFunction function, DataType type, Index rows, const Values& x, DataType resultType,
+               Precision precision = Precision::Reference) {
     Call call(OperatorType::Reduce);
     call.input("InputTensor", type, {rows, std::ssize(x) / rows}, x)
         .output("OutputTensor", resultType, {rows, 1})
         .set("Function", function)
         .setArray("Axes", {1});
-    return call.run().values("OutputTensor");
+    return call.run({.threads = 1, .precision = precision}).values("OutputTensor");
 }
 
 } // namespace
@@ -65,6 +66,7 @@ TEST_CASE("a long product neither overflows on the way nor loses a zero, an infi
         x.push_back(i == 1000 ? -3 : i % 2 == 0 ? 0x1p100 : 0x1p-100);
     }
     CHECK(productOf(x) == -3);
+    CHECK(reduced(ReduceFunction::Multiply, f32, 1, x, f32, Precision::Fast)[0] == -3);
     x[500] = 0;
     CHECK((productOf(x) == 0 && std::signbit(productOf(x))));
     x[500] = INFINITY;
@@ -78,6 +80,8 @@ TEST_CASE("a long product neither overflows on the way nor loses a zero, an infi
         plain *= factor;
     }
     CHECK(productOf(nearOne) == static_cast<float>(plain));
+    CHECK(reduced(ReduceFunction::Multiply, f32, 1, nearOne, f32, Precision::Fast)[0] ==
+          doctest::Approx(plain).epsilon(1e-4));
 }
 
 TEST_CASE("ARGMAX finds the first maximum wherever it lies in a row") {
