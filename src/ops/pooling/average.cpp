@@ -202,12 +202,16 @@ void quantizedAverageIn(const QuantizedLinearAveragePooling& op, const Pooling& 
     const auto finishWith = [&](const auto&... parameters) {
         const bool arePerTensor = (... && (orZero(parameters).count() == 1));
         pooling.reduce<T>(simd::Reduction::Sum, unchanged, [&](const Box& box, Block<T> sums) {
+            const auto alike = [=, ... values = valueOf(parameters)](auto... own) {
+                return formula(own..., values...);
+            };
+            if (arePerTensor && areWhole(windows, box)) {
+                const auto all = static_cast<double>(windows.mostTapsInside());
+                return simd::transform([=](T sum) { return alike(sum, all, all); }, sums);
+            }
             const Scratch<T> inside = tapCounts<T>(windows, box, false);
             const Scratch<T> taps = divisors<T>(windows, box, op.IncludePadding);
             if (arePerTensor) {
-                const auto alike = [=, ... values = valueOf(parameters)](auto... own) {
-                    return formula(own..., values...);
-                };
                 simd::transform(alike, sums, Block<T>(inside), Block<T>(taps));
             } else {
                 simd::transform(formula, sums, Block<T>(inside), Block<T>(taps),

@@ -15,10 +15,6 @@ using simd::Reduction;
 /// More than any formula takes.
 constexpr Index mostPerGroupValues = 16;
 
-/// Long groups are cut into sections, each with totals of its own, for threads to share.
-constexpr Index mostSections = 64;
-constexpr Index leastSectionElements = 1 << 16;
-
 template <ComputeType T>
 PerGroup<T> reduceGroups(Batch<T>& x, Reduction reduction, T initial) {
     return x.fold(initial, simd::joinOf(reduction),
@@ -68,24 +64,19 @@ PerGroup<T> Batch<T>::fold(T initial, Binary merge, Accumulate accumulate) {
     }
     // Padded, so that no two threads write to one cache line.
     const Index pitch = roundUp(batch_.count, alignedLength);
-    const simd::Scratch<T> sectionTotals(sectionCount() * pitch);
+    const simd::Scratch<T> sectionTotals(groups_.sectionCount() * pitch);
     const auto totalsOf = [&](Index section) { return sectionTotals.part(section * pitch, batch_.count); };
     simd::assign(sectionTotals, initial);
     replay([&](GroupTile<T>& tile, Index section) { accumulate(tile, totalsOf(section)); });
-    for (Index section = 0; section < sectionCount(); ++section) {
+    for (Index section = 0; section < groups_.sectionCount(); ++section) {
         simd::combine(merge, totals, totalsOf(section));
     }
     return totals;
 }
 
 template <ComputeType T>
-Index Batch<T>::sectionCount() const {
-    return std::clamp<Index>(groups_.batchElements() / leastSectionElements, 1, mostSections);
-}
-
-template <ComputeType T>
 void Batch<T>::replay(FunctionRef<void(GroupTile<T>&, Index)> finish) {
-    const Index sections = sectionCount();
+    const Index sections = groups_.sectionCount();
     const Index tiles = ceilDivide(groups_.length(), groups_.tileLength());
     const auto replaySection = [&](GroupTile<T>& tile, Index section) {
         const Index end = tiles * (section + 1) / sections;
@@ -100,7 +91,7 @@ void Batch<T>::replay(FunctionRef<void(GroupTile<T>&, Index)> finish) {
     if (sections == 1) {
         return replaySection(tile_, 0);
     }
-    parallelForEach(sections, leastSectionElements, [&](Index section) {
+    parallelForEach(sections, batch_.count * groups_.length() / sections, [&](Index section) {
         GroupTile<T> tile(groups_);
         replaySection(tile, section);
     });

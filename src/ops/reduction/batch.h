@@ -67,7 +67,6 @@ private:
 
     bool isResident() const { return groups_.tileLength() == groups_.length(); }
     PerGroup<T> allocatePerGroup();
-    Index sectionCount() const;
     void replay(FunctionRef<void(GroupTile<T>&, Index section)> finish);
 
     const Groups& groups_;

@@ -19,6 +19,9 @@ constexpr Index shortestCrossLine = 16;
 
 constexpr Index leastCrossWidth = 256;
 
+constexpr Index mostSections = 64;
+constexpr Index leastSectionElements = 1 << 16;
+
 /// The longest part of at most `most` elements that divides `run`, or 0 if that is too short for a tile.
 Index evenPartOf(Index run, Index most) {
     constexpr Index shortest = smallTile / 8;
@@ -86,10 +89,10 @@ Groups::Groups(const Dims& sizes, std::span<const Index> axes, Passes passes) : 
     tileLength_ = keepsWholeGroups ? length_ : std::min(length_, tileElements / tileWidth_);
     // A tile within one run of a scattered group can be read where it lies.
     if (linesAreGroups_ && adjacentPositions < length_ && length_ > tileElements) {
-        const Index part = evenPartOf(adjacentPositions, smallTile);
+        const Index part = evenPartOf(adjacentPositions, passes == Passes::One ? smallTile : smallTile / 2);
         tileLength_ = part != 0 ? part : tileLength_;
     }
-    batchElements_ = tileWidth_ * length_;
+    sectionCount_ = std::clamp<Index>(tileWidth_ * length_ / leastSectionElements, 1, mostSections);
 }
 
 Groups::Groups(const Tensor& input, std::span<const Index> axes, Passes passes) : Groups(input.sizes, axes, passes) {
@@ -99,12 +102,19 @@ Groups::Groups(const Tensor& input, std::span<const Index> axes, Passes passes) 
         const Index fitting =
             std::max((rereadsDoubles ? 1 : 2) * largeTile / tileLength_ / shortestCrossLine, Index{1}) *
             shortestCrossLine;
+        // Threads that divide short lines between them slow each other down. Tiles that each have totals of their own
+        // give the sums of one section.
+        const Index tiles = ceilDivide(length_, tileLength_);
+        const bool sharesTiles =
+            passes == Passes::Several && sectionCount_ == 1 && tiles >= 2 * currentSettings().threads;
         // The width changes no sum, so it may leave a batch for each thread.
-        const Index share = roundUp(ceilDivide(count_, currentSettings().threads), shortestCrossLine);
+        const Index share = roundUp(ceilDivide(count_, sharesTiles ? 1 : currentSettings().threads), shortestCrossLine);
         const Index width =
             std::min({fitting, share, simd::widestSumsAsLines, firsts.size(-1), 8 * largeTile / tileLength_});
         linesAreGroups_ = width < shortestCrossLine;
         tileWidth_ = linesAreGroups_ ? std::max(tileWidth_, width) : width;
+        sharesOnlySections_ = sharesTiles && !linesAreGroups_;
+        sectionCount_ = sharesOnlySections_ ? tiles : sectionCount_;
     }
 }
 
@@ -133,7 +143,7 @@ Tensor Groups::membersOf(const Tensor& tensor, Index group) const {
 }
 
 void Groups::parallelForBatches(FunctionRef<void(Index, Index)> body) const {
-    parallelFor(ceilDivide(count_, tileWidth_), tileWidth_ * length_, body);
+    parallelFor(ceilDivide(count_, tileWidth_), sharesOnlySections_ ? 0 : tileWidth_ * length_, body);
 }
 
 } // namespace dmlref::ops

@@ -46,8 +46,8 @@ public:
     Index tileWidth() const { return tileWidth_; }
     Index tileLength() const { return tileLength_; }
 
-    /// The elements of a batch before any widening, which decide how long groups are shared among threads.
-    Index batchElements() const { return batchElements_; }
+    /// Long groups are cut into sections, each with totals of its own, for threads to share.
+    Index sectionCount() const { return sectionCount_; }
 
     /// Broadcasts the tensor as needed.
     Arranged arranged(const Tensor& tensor) const;
@@ -72,7 +72,8 @@ private:
     bool sumsAsLines_;
     Index tileWidth_;
     Index tileLength_;
-    Index batchElements_;
+    Index sectionCount_;
+    bool sharesOnlySections_ = false;
 };
 
 } // namespace dmlref::ops
