@@ -240,7 +240,7 @@ void quantizedConvolution(const QuantizedLinearConvolution& op) {
     scales /= valueOf(op.OutputScaleTensor);
     const Tensor ratio = scales.shaped(bias.sizes);
     const auto formula = [zero = valueOf(op.OutputZeroPointTensor)](double sum, double addend, double factor) {
-        return roundedToByte((sum + addend) * factor) + zero;
+        return quantizedToByte((sum + addend) * factor, zero);
     };
     convolveIntegers(op, [&](const auto& tile) { tile.template transform<double>(formula, bias, ratio); });
 }

@@ -4,6 +4,7 @@
 #include "ops/reading.h"
 #include "ops/registry.h"
 #include "ops/rules.h"
+#include "ops/scan.h"
 #include "simd/runs.h"
 #include "simd/transfer.h"
 
@@ -103,11 +104,10 @@ void check(const DynamicQuantizeLinear& op) {
     requireOneElement(op.OutputZeroPointTensor);
 }
 
-/// The least and the greatest of 0 and the elements, and whether any is NaN.
+/// The least and the greatest of 0 and the elements.
 struct Range {
     double low = 0;
     double high = 0;
-    bool hasNan = false;
 
     explicit Range(const Tensor& input) { fitsFloat(input) ? include<float>(input) : include<double>(input); }
 
@@ -122,11 +122,9 @@ private:
                 const simd::Block<T> x = all.part(first, std::min(4 * simd::blockLength, count - first));
                 const double least = simd::minimum(x);
                 const double greatest = simd::maximum(x);
-                const bool sumIsNan = std::isnan(simd::dot(x, x));
                 const std::lock_guard lock(mutex);
                 low = std::min(low, least);
                 high = std::max(high, greatest);
-                hasNan = hasNan || sumIsNan;
             }
         };
         simd::forEachRun(operands, includeRun, 0);
@@ -139,14 +137,14 @@ void dynamicQuantize(const DynamicQuantizeLinear& op) {
     const double scale = (range.high - range.low) / 255;
     const double zeroPoint =
         narrowedTo<double>(type, std::nearbyint(static_cast<double>(lowestOf(type)) - range.low / scale));
-    if (scale == 0 || std::isinf(scale) || range.hasNan) {
+    if (op.OutputTensor.undefined != nullptr && (scale == 0 || std::isinf(scale) || containsNan(op.InputTensor))) {
         op.OutputTensor.markAllUndefined();
         op.OutputScaleTensor.markAllUndefined();
         op.OutputZeroPointTensor.markAllUndefined();
     }
     op.OutputScaleTensor.store(op.OutputScaleTensor.offset, scale);
     op.OutputZeroPointTensor.store(op.OutputZeroPointTensor.offset, zeroPoint);
-    const auto formula = [=, steps = 1 / scale](double x) { return roundedToByte(x * steps) + zeroPoint; };
+    const auto formula = [=, steps = 1 / scale](double x) { return quantizedToByte(x * steps, zeroPoint); };
     fitsFloat(op.InputTensor) ? simd::mapAs<float, float>(op.OutputTensor, formula, op.InputTensor)
                               : simd::mapAs<double, double>(op.OutputTensor, formula, op.InputTensor);
 }

@@ -11,17 +11,19 @@ namespace dmlref::ops {
 class Registry;
 void addIntegerProductOperators(Registry& registry);
 
+/// Next to it, doubles are whole numbers.
+inline constexpr double rounder = 0x1.8p52;
+
 /// Plain arithmetic, which a compiler can vectorize. Beyond 2^51 it rounds coarsely.
 inline double roundedToEven(double x) {
-    constexpr double rounder = 0x1.8p52;
     return x + rounder - rounder;
 }
 
-/// For a quotient that was taken as a product with a rounded reciprocal, and that counts only below 2^10. Dropping its
-/// last few bits first keeps an exact half exact.
-inline double roundedToByte(double x) {
+/// roundedToEven(x) + zeroPoint, for a quotient that was taken as a product with a rounded reciprocal, and that counts
+/// only below 2^10. Dropping its last few bits first keeps an exact half exact.
+inline double quantizedToByte(double x, double zeroPoint) {
     constexpr double coarsener = 0x1.8p12;
-    return roundedToEven(x + coarsener - coarsener);
+    return (x + coarsener) + (rounder - coarsener) - (rounder - zeroPoint);
 }
 
 /// Storing it clamps it to the output's range, which also hides any coarse rounding.
