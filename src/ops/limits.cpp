@@ -3,6 +3,7 @@
 #include "core/parallel.h"
 #include "model/stop.h"
 #include "ops/box.h"
+#include "simd/lanes.h"
 
 #include <cstring>
 
@@ -31,6 +32,10 @@ Limits::Limits(DataType type, const Dims& sizes, DataType storage)
 
 void Limits::wantAll() {
     std::memset(wanted_.data(), 1, static_cast<std::size_t>(count_));
+}
+
+void Limits::wantMarked(const std::uint8_t* marks) {
+    simd::forEachLane<64>(count_, [=, wanted = wanted_.data()](Index i) { wanted[i] |= marks[i]; });
 }
 
 void Limits::wantNone() {

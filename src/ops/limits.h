@@ -123,8 +123,8 @@ public:
 
     void want(Index i) { wanted_[i] = 1; }
     void wantAll();
-    /// Takes a 1 for each element that is wanted, and a 0 for the others.
-    void wantMarked(const std::uint8_t* marks) { std::memcpy(wanted_.data(), marks, static_cast<std::size_t>(count_)); }
+    /// Takes a 1 for each further element that is wanted, and a 0 for the others.
+    void wantMarked(const std::uint8_t* marks);
     void dropWanted(Index i) { wanted_[i] = 0; }
     void wantNone();
     bool isWanted(Index i) const { return wanted_[i] != 0; }

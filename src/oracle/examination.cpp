@@ -21,11 +21,15 @@ Examination::Examination(GraphLimits& limits, std::span<const Tensor> actual) : 
     }
 }
 
-void Examination::rate(Depth depth, FunctionRef<void(Comparison&)> want) {
+void Examination::choose(FunctionRef<void(Comparison&)> want) {
     for (Comparison& output : outputs_) {
         output.limits().wantNone();
     }
     std::for_each(outputs_.begin(), outputs_.end(), want);
+}
+
+void Examination::rate(Depth depth, FunctionRef<void(Comparison&)> want) {
+    choose(want);
     rateWanted(depth);
 }
 
@@ -97,13 +101,11 @@ void Examination::rateRest() {
         isCertain = isCertain || failing > 0 || output.failsAsAWhole();
     }
     Index suspects = 0;
-    for (Comparison& output : outputs_) {
-        output.limits().wantNone();
-        suspects += output.wantDiffering();
-    }
-    if (!isCertain && suspects > fullSample && limits_.hasFloors()) {
+    choose([&](Comparison& output) { suspects += output.wantDiffering(); });
+    // Several outputs may share their limits, and what settles an element in one does not in the others.
+    if (!isCertain && suspects > fullSample && outputs_.size() == 1 && limits_.hasFloors()) {
         limits_.bound(Depth::Floors);
-        std::for_each(outputs_.begin(), outputs_.end(), std::mem_fn(&Comparison::settleByFloors));
+        outputs_[0].settleByFloors();
     }
     rateWanted(Depth::Moments);
     if (suspects == 0 || !limits_.sums()) {

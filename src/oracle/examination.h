@@ -32,6 +32,8 @@ public:
 private:
     /// Rates the elements that `want` asks for.
     void rate(model::Depth depth, FunctionRef<void(Comparison&)> want);
+    /// Its two steps.
+    void choose(FunctionRef<void(Comparison&)> want);
     void rateWanted(model::Depth depth);
 
     /// Rates elements of the sample, and asks how their rows hang together.

@@ -82,4 +82,23 @@ TEST_CASE("with floors, the worst element of a product is still found, and one w
     }
 }
 
+TEST_CASE("two outputs of a graph that have one source are each checked in full") {
+    constexpr Index size = 128;
+    const format::Case testCase = product(size, normalValues(size * 200, 1), normalValues(size * 200, 2));
+    Graph graph = Graph::of(*testCase.desc);
+    graph.outputs.push_back({"again", graph.outputs[0].source});
+    for (const Precision precision : {Precision::Reference, Precision::Fast}) {
+        const format::Buffer right = outputsOf(testCase, precision).at("OutputTensor");
+        for (const Index where : {9'990, 9'991, 9'992, 9'993, 9'994, 9'995}) {
+            Values values = valuesOf(right);
+            values[where] += 1;
+            const format::Buffer wrong = bufferOf(DataType::Float32, values);
+            const oracle::OutputBuffer outputs[] = {{wrong.bytes}, {right.bytes}};
+            const Verdict verdict = oracle::judgeGraph(graph, inputsOf(testCase), outputs, {});
+            CHECK(verdict.tensors[0].failing == 1);
+            CHECK(verdict.tensors[1].failing == 0);
+        }
+    }
+}
+
 } // namespace dmlref::test
