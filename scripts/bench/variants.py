@@ -53,7 +53,7 @@ def retyped(workload: Workload, type: str) -> Workload:
     def change(field: str, tensor: Input) -> Input:
         if tensor.type != old or type not in types_of(workload, field):
             return tensor
-        twin_type = tensor.twin_type or TORCH_INTEGERS.get(old, torch.float32)
+        twin_type: Any = tensor.twin_type or TORCH_INTEGERS.get(old, torch.float32)
         if 8 * twin_type.itemsize < bits:
             twin_type = torch.float64 if twin_type.is_floating_point else TORCH_INTEGERS[type]
         return tensor.but(type=type, twin_type=twin_type)

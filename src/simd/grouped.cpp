@@ -63,8 +63,11 @@ float timesLine(float total, Block<float> x) {
         for (Index first = 0; first < x.size(); first += piece) {
             const auto partials = foldLanesHere<32>(std::min(piece, x.size() - first), 1.0F,
                                                     [=](float partial, Index i) { return partial * x[first + i]; });
-            const auto few = foldLanesHere<8>(32, 1.0, [&](double partial, Index i) { return partial * partials[i]; });
-            product *= std::accumulate(few.begin(), few.end(), 1.0, std::multiplies());
+            double few[8];
+            forEachLaneHere<8>(8, [&](Index i) {
+                few[i] = (double{partials[i]} * partials[i + 8]) * (double{partials[i + 16]} * partials[i + 24]);
+            });
+            product *= ((few[0] * few[4]) * (few[1] * few[5])) * ((few[2] * few[6]) * (few[3] * few[7]));
         }
     });
     return static_cast<float>(std::isfinite(product) ? product : timesLine<float>(double{total}, x));
