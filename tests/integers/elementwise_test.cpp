@@ -124,7 +124,7 @@ TEST_CASE("whole powers of integers are exact") {
 }
 
 TEST_CASE("64-bit integers divide exactly, small and large") {
-    for (const double scale : {1.0, 0x1p31}) {
+    for (const double scale : {1.0, 0x1p31, 0x1p46, 0x1p48}) {
         const Values a = {7 * scale, -7 * scale, INT32_MAX, -INT32_MAX, 5};
         const Values b = {-2, 3, -1, INT32_MAX - 1, 0};
         for (const OperatorType type : {ElementWiseDivide, ElementWiseModulusFloor}) {

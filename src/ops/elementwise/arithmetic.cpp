@@ -3,6 +3,7 @@
 #include "ops/elementwise/formulas.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 
 namespace dmlref::ops {
@@ -162,35 +163,53 @@ void markUndefinedQuotients(const Desc& op) {
     markUndefinedWhere<T>(op.OutputTensor, isUndefined, op.ATensor, op.BTensor);
 }
 
-/// Whether all fit in 31 bits.
-template <std::integral T>
-bool areSmall(Block<T> x) {
-    constexpr std::uint64_t shift = std::is_signed_v<T> ? 1 << 30 : 0;
-    std::array<std::uint64_t, 16> bits{};
-    simd::vectorized([&] {
-        bits = simd::foldLanesHere<16>(x.size(), std::uint64_t{0}, [=](std::uint64_t any, Index i) {
-            return any | (static_cast<std::uint64_t>(x[i]) + shift);
-        });
-    });
-    return *std::max_element(bits.begin(), bits.end()) < 1U << 31;
+/// result = formula(a, b) on doubles, in which integers of 50 bits divide exactly. Returns false if any has more.
+template <std::integral T, typename Formula>
+bool dividesAsDoubles(Block<T> result, Block<T> a, Block<T> b, Formula formula) {
+    // Vectors do not convert 64-bit integers, but next to this number a double's low bits are one.
+    constexpr double anchor = 0x1.8p52;
+    constexpr auto anchorBits = std::bit_cast<std::uint64_t>(anchor);
+    constexpr std::uint64_t shift = std::is_signed_v<T> ? std::uint64_t{1} << 49 : 0;
+    const auto step = [=](std::uint64_t used, Index i) {
+        const auto x = static_cast<std::uint64_t>(a[i]);
+        const auto y = static_cast<std::uint64_t>(b[i]);
+        const double value =
+            formula(std::bit_cast<double>(x + anchorBits) - anchor, std::bit_cast<double>(y + anchorBits) - anchor);
+        result[i] = static_cast<T>(std::bit_cast<std::uint64_t>(value + anchor) - anchorBits);
+        return used | (x + shift) | (y + shift);
+    };
+    std::array<std::uint64_t, 8> used{};
+    simd::vectorized([&] { used = simd::foldLanesHere<8>(a.size(), std::uint64_t{0}, step); });
+    return *std::max_element(used.begin(), used.end()) >> 50 == 0;
 }
 
-/// `onSmall` is the same formula on 32 bits, for vectors.
-template <typename T, T (*formula)(T, T), typename Desc, typename Small>
-void mapDivision(const Desc& op, Small onSmall) {
+/// `onDoubles` is the same formula, for vectors.
+template <typename T, T (*formula)(T, T), typename Desc, typename OnDoubles>
+void mapDivision(const Desc& op, OnDoubles onDoubles) {
     if constexpr (std::is_integral_v<T>) {
         markUndefinedQuotients<T>(op);
     }
-    mapBinary<T>(op.ATensor, op.BTensor, op.OutputTensor, [=](Block<T> a, Block<T> b) {
-        if constexpr (std::is_integral_v<T>) {
-            if (areSmall(a) && areSmall(b)) {
-                const auto narrowed = [=](T x, T y) {
-                    return onSmall(static_cast<std::int32_t>(x), static_cast<std::int32_t>(y));
-                };
-                return simd::transform(narrowed, a, b);
+    constexpr DataType type = dataTypeOf<T>;
+    const simd::RunOperand operands[] = {{op.OutputTensor, type}, {op.ATensor, type}, {op.BTensor, type}};
+    simd::forEachRun(operands, [=](std::byte* const* runs, Index count) {
+        // Apart from the output, which may be an input that is needed again.
+        T storage[simd::blockLength / 4];
+        for (Index first = 0; first < count; first += std::ssize(storage)) {
+            const Block<T> result(storage, std::min<Index>(std::ssize(storage), count - first));
+            const auto blockOf = [&](std::byte* run) {
+                return Block<T>(reinterpret_cast<T*>(run) + first, result.size());
+            };
+            const Block<T> a = blockOf(runs[1]);
+            const Block<T> b = blockOf(runs[2]);
+            bool isDone = false;
+            if constexpr (std::is_integral_v<T>) {
+                isDone = dividesAsDoubles(result, a, b, onDoubles);
             }
+            if (!isDone) {
+                std::transform(a.begin(), a.end(), b.begin(), result.begin(), [](T x, T y) { return formula(x, y); });
+            }
+            simd::assign(blockOf(runs[0]), result);
         }
-        std::transform(a.begin(), a.end(), b.begin(), a.begin(), [](T x, T y) { return formula(x, y); });
     });
 }
 
@@ -204,7 +223,7 @@ void divideSmallIntegers(const ElementWiseDivide& op) {
 
 void divide(const ElementWiseDivide& op) {
     const DataType type = op.OutputTensor.type;
-    const auto onSmall = [](std::int32_t a, std::int32_t b) { return quotientIn<double>(a, b); };
+    const auto onDoubles = [](double a, double b) { return std::trunc(a / (b == 0 ? HUGE_VAL : b)); };
     if (isFloat(type)) {
         combine<Binary::Divide>(op.ATensor, op.BTensor, op.OutputTensor);
     } else if (bitsOf(type) <= 16) {
@@ -212,9 +231,9 @@ void divide(const ElementWiseDivide& op) {
     } else if (type == DataType::Int32) {
         divideSmallIntegers<double>(op);
     } else if (isSignedInteger(type)) {
-        mapDivision<std::int64_t, quotient>(op, onSmall);
+        mapDivision<std::int64_t, quotient>(op, onDoubles);
     } else {
-        mapDivision<std::uint64_t, quotient>(op, onSmall);
+        mapDivision<std::uint64_t, quotient>(op, onDoubles);
     }
 }
 
@@ -225,12 +244,12 @@ void modulus(const Desc& op) {
         return mapBinary<double>(op.ATensor, op.BTensor, op.OutputTensor,
                                  [](Block<double> a, Block<double> b) { takeRemainders(a, b, floors); });
     }
-    const auto onSmall = [](std::int32_t a, std::int32_t b) {
-        const std::int32_t remainder = b == 0 ? 0 : a - quotientIn<double>(a, b) * b;
-        return floors ? withSignOf(remainder, b) : remainder;
+    const auto onDoubles = [](double a, double b) {
+        const double divisor = b == 0 ? 1 : b;
+        return a - (floors ? std::floor(a / divisor) : std::trunc(a / divisor)) * divisor;
     };
     withComputeType<double>(op.OutputTensor.type, [&]<typename T>(T) {
-        mapDivision<T, floors ? flooredRemainder<T> : truncatedRemainder<T>>(op, onSmall);
+        mapDivision<T, floors ? flooredRemainder<T> : truncatedRemainder<T>>(op, onDoubles);
     });
 }
 
