@@ -16,8 +16,10 @@
 #include <limits>
 #include <numbers>
 
+// Newer releases of Highway make x / 0 a 0 on its emulated vectors, so the baseline is its scalar one.
+#define HWY_BROKEN_EMU128 1
 #ifdef DMLREF_X86_64
-#define HWY_DISABLED_TARGETS (~(HWY_AVX3 | HWY_AVX2 | HWY_EMU128 | HWY_SCALAR))
+#define HWY_DISABLED_TARGETS (~(HWY_AVX3 | HWY_AVX2 | HWY_SCALAR))
 #else
 #define HWY_COMPILE_ONLY_STATIC
 #endif
